@@ -1,0 +1,1 @@
+"""The trained model, the engine that evaluates it, and its file."""

@@ -1,0 +1,106 @@
+"""Sharing work among threads. Child processes are not an option inside QGIS."""
+
+from __future__ import annotations
+
+import importlib
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from .progress import Progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CANCEL_POLL_SECONDS = 0.1
+
+
+def run_all(
+    task: Callable[[Item], Result], items: Sequence[Item], progress: Progress
+) -> list[Result]:
+    """`task` of each item, in order, computed on `progress.threads` threads."""
+    results = []
+    with thread_pool(progress.threads) as pool:
+        for result in stream(pool, task, items, len(items), progress):
+            results.append(result)
+            progress.update(len(results) / len(items))
+    return results
+
+
+def stream(
+    executor: Executor,
+    task: Callable[[Item], Result],
+    items: Iterable[Item],
+    ahead: int,
+    progress: Progress,
+) -> Iterator[Result]:
+    """Yield `task` of each item in order. At most `ahead` are under way, which bounds memory."""
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(executor.submit(task, item))
+            if len(pending) >= ahead:
+                yield _first_result(pending, progress)
+        while pending:
+            yield _first_result(pending, progress)
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _first_result(pending: deque[Future[Result]], progress: Progress) -> Result:
+    progress.check()
+    while not wait([pending[0]], _CANCEL_POLL_SECONDS).done:
+        progress.check()
+    return pending.popleft().result()
+
+
+@contextmanager
+def thread_pool(threads: int) -> Iterator[Executor]:
+    """A pool whose threads have the cores to themselves, and are gone when the block ends."""
+    with single_threaded_blas():
+        pool = ThreadPoolExecutor(threads, thread_name_prefix="kernelcover")
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+class _BlasLimit:
+    """The limit is global, so of several runs at once the first sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limiter: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._holders == 0 and _blas_controller() is not None:
+                self._limiter = _blas_controller().limit(limits=1, user_api="blas")
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if self._holders == 0 and self._limiter is not None:
+                    self._limiter.restore_original_limits()
+
+
+@cache
+def _blas_controller() -> Any:
+    try:
+        from threadpoolctl import ThreadpoolController
+    except ImportError:  # a stock QGIS: slower, but right
+        return None
+    importlib.import_module("scipy.linalg")  # its BLAS must be loaded to be found
+    return ThreadpoolController()
+
+
+single_threaded_blas = _BlasLimit()

@@ -1,0 +1,45 @@
+"""How a run talks to its caller: log lines, a progress bar, and the wish to cancel."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from .errors import Cancelled
+
+_LOGGER = logging.getLogger("kernelcover")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Callbacks of one run, and the threads it may use. The default writes to `logging`."""
+
+    info: Callable[[str], None] = _LOGGER.info
+    warn: Callable[[str], None] = _LOGGER.warning
+    show_fraction: Callable[[float], None] = lambda fraction: None
+    is_cancelled: Callable[[], bool] = lambda: False
+    threads: int = os.cpu_count() or 1
+
+    def check(self) -> None:
+        """Raise `Cancelled` if the user asked for that."""
+        if self.is_cancelled():
+            raise Cancelled
+
+    def update(self, fraction: float) -> None:
+        """Report that `fraction` (0 to 1) of this step is done, and check for a cancel."""
+        self.check()
+        self.show_fraction(fraction)
+
+    def part(self, start: float, end: float) -> Progress:
+        """A step that fills the bar from `start` to `end`."""
+        return replace(self, show_fraction=lambda f: self.show_fraction(start + f * (end - start)))
+
+    def nested(self) -> Progress:
+        """For one of many tasks that run side by side: silent, on one thread, and cancellable."""
+        return Progress(_ignore, _ignore, _ignore, self.is_cancelled, threads=1)
+
+
+def _ignore(_: object) -> None:
+    return None
