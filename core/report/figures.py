@@ -1,0 +1,74 @@
+"""Estimates and confusion matrices as pieces of a page."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..assess.estimate import Estimate
+from .page import Html, captioned, join, number, percent, tag
+
+_DENSE_ABOVE = 9  # classes; beyond this, names do not fit over the columns
+
+
+def interval(estimate: Estimate, show: Callable[[float], str] = percent) -> str:
+    """The 95% interval in words, such as "87.6% to 93.9%"."""
+    if math.isnan(estimate.low):
+        return "no interval"
+    return f"{show(estimate.low)} to {show(estimate.high)}"
+
+
+def with_interval(estimate: Estimate, show: Callable[[float], str] = percent) -> Html:
+    """The value, followed in smaller type by its 95% interval."""
+    if math.isnan(estimate.value):
+        return join([show(estimate.value)])
+    return join([show(estimate.value), " ", tag("small", f"({interval(estimate, show)})")])
+
+
+def matrix_table(
+    matrix: np.ndarray,
+    names: Sequence[str],
+    caption: str = "",
+    show: Callable[[float], str] = number,
+) -> Html:
+    """A confusion matrix (reference, map) with both axes labelled, totals, and shaded cells."""
+    dense = len(names) > _DENSE_ABOVE
+    keys = [_column_key(i) for i in range(len(names))]
+    row_names = [f"{key}: {name}" for key, name in zip(keys, names)] if dense else names
+    heads = (tag("th", key if dense else name, title=name) for key, name in zip(keys, names))
+    head = tag(
+        "thead",
+        tag("tr", tag("th", class_="axis"), tag("th", "Map", colspan=len(names), class_="axis")),
+        tag("tr", tag("th", "Reference", class_="text"), *heads, tag("th", "Total")),
+    )
+    rows = [
+        tag("tr", tag("th", name), *_shaded(row, i, show), tag("td", show(row.sum())))
+        for i, (name, row) in enumerate(zip(row_names, matrix))
+    ]
+    totals = (tag("td", show(total)) for total in [*matrix.sum(axis=0), matrix.sum()])
+    body = tag("tbody", *rows, tag("tr", tag("th", "Total"), *totals))
+    return captioned(
+        tag("table", head, body, class_="matrix dense" if dense else "matrix"),
+        f"Rows are the reference, columns the map. {caption}".strip(),
+    )
+
+
+def _column_key(index: int) -> str:
+    """A, B, ... Z, AA: letters, which nobody takes for class codes."""
+    rest, letter = divmod(index, 26)
+    return (_column_key(rest - 1) if rest else "") + chr(ord("A") + letter)
+
+
+def _shaded(row: np.ndarray, own: int, show: Callable[[float], str]) -> list[Html]:
+    """Agreement is blue and confusion orange, the deeper the larger its share of the row."""
+    cells, total = [], row.sum()
+    for column, value in enumerate(row):
+        if value == 0:
+            cells.append(tag("td", "0", class_="zero"))
+            continue
+        rgb, style = ("0,114,178", "agree") if column == own else ("213,94,0", None)
+        shade = f"background:rgba({rgb},{0.04 + 0.4 * math.sqrt(value / total):.2f})"
+        cells.append(tag("td", show(value), class_=style, style=shade))
+    return cells
