@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import erf
 
-from .estimate import Estimate, Spread, proportion, symmetric
+from .estimate import Estimate, Spread, allowing_for_misses, proportion, symmetric
 from .survey import Survey
 
 OUTSIDE = -1
@@ -200,12 +200,24 @@ class _Estimator:
         if total == 0:
             return Estimate()
         value = float((self._p * part).sum()) / total
-        return proportion(value, self._spread((part - value * whole) / total, whole))
+        gradient = (part - value * whole) / total
+        estimate = proportion(value, self._spread(gradient, whole))
+        return self._widened(estimate, gradient / self._covered)
 
     def _area(self, row: np.ndarray) -> Estimate:
         value = float((self._p * row).sum()) * self._covered
         spread = self._spread_of_mean(row, self._all)
-        return symmetric(value, spread) if value > 0 else proportion(value, spread)
+        estimate = symmetric(value, spread) if value > 0 else proportion(value, spread)
+        return self._widened(estimate, row)
+
+    def _widened(self, estimate: Estimate, values: np.ndarray) -> Estimate:
+        if self._survey.clustered or not self._survey.stratified:
+            return estimate
+        mapped = self._tally.mapped
+        seen = values[self._tally.reference, mapped] * self._inside
+        down = self._survey.largest_step(-seen, -values.min(axis=0)[mapped] * self._inside)
+        up = self._survey.largest_step(seen, values.max(axis=0)[mapped] * self._inside)
+        return allowing_for_misses(estimate, down, up)
 
     def _kappa(self) -> Estimate:
         rows, columns = self._p.sum(axis=1), self._p.sum(axis=0)
@@ -228,7 +240,10 @@ class _Estimator:
         sign = np.sign(surplus.round(12))
         gradient = (sign - sign[:, None]) / 2
         amount = float(np.abs(surplus).sum() / 2)
-        quantity = proportion(amount, self._spread(gradient, self._all))
+        spread = self._spread(gradient, self._all)
+        if amount < 1e-12:  # no gradient here, though the class totals are as noisy as ever
+            spread = replace(spread, se=float(np.sqrt(np.square(surplus_se).sum()) / 2))
+        quantity = symmetric(amount, spread)
         allocation = proportion(
             1 - float(np.trace(self._p)) - amount,
             self._spread(-self._diagonal - gradient, self._all),

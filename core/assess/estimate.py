@@ -26,16 +26,24 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Spread:
-    """How far a figure may be out: its standard error, and the effective units behind it."""
+    """How far a figure may be out: its standard error, and the effective units behind it.
+
+    `freedom` is the degrees of freedom of a standard error that comes from clusters.
+    """
 
     se: float
     units: float
-    clustered: bool
+    freedom: float | None = None
+
+    @property
+    def clustered(self) -> bool:
+        """Whether the units are clusters of pixels."""
+        return self.freedom is not None
 
     @property
     def critical_value(self) -> float:
         """Standard errors in half an interval: normal for points, Student's t for clusters."""
-        return float(stdtrit(max(self.units - 1, 1), 0.975)) if self.clustered else Z_95
+        return Z_95 if self.freedom is None else float(stdtrit(max(self.freedom, 1), 0.975))
 
 
 def symmetric(value: float, spread: Spread, lowest: float = 0.0) -> Estimate:
@@ -67,3 +75,20 @@ def proportion(value: float, spread: Spread) -> Estimate:
     half = math.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
     low, high = min(centre - half, value), max(centre + half, value)
     return Estimate(value, spread.se, max(low, 0.0), min(high, 1.0))
+
+
+def allowing_for_misses(estimate: Estimate, down: float, up: float) -> Estimate:
+    """`estimate`, its interval widened for what a stratified sample may happen not to contain.
+
+    One point of a large stratum can move a rare class's figure by `down` or `up`. Often no such
+    point is drawn, and the standard error knows nothing of them. So where that step is large
+    beside the standard error, the limit allows for the variance of one more such point, and for
+    half of its step.
+    """
+
+    def reach(step: float) -> float:
+        return step / 2 + Z_95 * math.hypot(estimate.se, step) if 2 * step > estimate.se else 0.0
+
+    low = min(estimate.low, estimate.value - reach(down))
+    high = max(estimate.high, estimate.value + reach(up))
+    return Estimate(estimate.value, estimate.se, max(low, 0.0), min(high, 1.0))

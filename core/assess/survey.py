@@ -38,6 +38,7 @@ class Survey:
         self.share = weight / weight.sum()
         self.stratum = np.zeros(len(count), np.intp) if stratum is None else stratum
         self.stratum_share = np.bincount(self.stratum, self.share)
+        self.stratified = np.count_nonzero(self.stratum_share) > 1
         self._finite = 1.0 if sampled_share is None else 1 - sampled_share[self.stratum]
         self._group = np.arange(len(count)) if group is None else _renumbered(group)
         self.clustered = group is not None and bool(np.bincount(self._group, count).max() > 1)
@@ -60,20 +61,35 @@ class Survey:
         `domain` (rows,) marks the rows that the figure is about. `unseen` is variance to add for
         the strata of one unit. The standard error is NaN if the domain holds a single unit.
         """
-        means = np.bincount(self.stratum, self.share * influence)
-        residual = self.share * (influence - means[self.stratum] / self.stratum_share[self.stratum])
+        residual = self.share * (influence - self._stratum_mean(influence))
         inside = self.share * domain / (self.share * domain).sum()
+        freedom = None
         if self.clustered:
             by_group = np.bincount(self._group, inside)
             leverage = np.maximum(self._leverage, by_group[self._group])
-            variance = np.square(np.bincount(self._group, residual * _gain(leverage))).sum()
-            units = 1 / np.square(by_group).sum()
+            squares = np.square(np.bincount(self._group, residual * _gain(leverage)))
+            variance, units = squares.sum(), 1 / np.square(by_group).sum()
+            freedom = min(units - 1, _freedom(squares[by_group > 0]))
         else:
-            leverage = self._leverage if len(means) > 1 else inside / self.count
+            leverage = self._leverage if self.stratified else inside / self.count
             variance = (np.square(residual * _gain(leverage)) * self._finite / self.count).sum()
             units = 1 / (np.square(inside) / self.count).sum()
         se = math.sqrt(variance + unseen) if units * _WHOLE > 1 else math.nan
-        return Spread(0.0 if se < _ROUNDING else se, float(units), self.clustered)
+        return Spread(0.0 if se < _ROUNDING else se, float(units), freedom)
+
+    def largest_step(self, influence: np.ndarray, extreme: np.ndarray) -> float:
+        """How far the mean of `influence` rises if one typical point takes its `extreme` value."""
+        return float((self.share / self.count * (extreme - self._stratum_mean(influence))).max())
+
+    def _stratum_mean(self, values: np.ndarray) -> np.ndarray:
+        sums = np.bincount(self.stratum, self.share * values)
+        return sums[self.stratum] / self.stratum_share[self.stratum]
+
+
+def _freedom(squares: np.ndarray) -> float:
+    """Satterthwaite's degrees of freedom of a sum of squares: few, if a few clusters make it."""
+    unsteadiness = len(squares) * squares.var()
+    return 2 * squares.sum() ** 2 / unsteadiness if unsteadiness > 0 else math.inf
 
 
 def _gain(leverage: np.ndarray) -> np.ndarray:
