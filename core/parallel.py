@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
@@ -37,7 +37,7 @@ def stream(
     items: Iterable[Item],
     ahead: int,
     progress: Progress,
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield `task` of each item in order. At most `ahead` are under way, which bounds memory."""
     pending: deque[Future[Result]] = deque()
     try:

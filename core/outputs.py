@@ -1,0 +1,110 @@
+"""Output files appear whole or not at all, and never in the place of an input."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Union
+
+from .errors import UserError
+
+PathLike = Union[str, "os.PathLike[str]"]
+
+_UNFINISHED = ".unfinished"
+# Left by an earlier file of the same name, these would describe the new one wrongly.
+_SIDECARS = (".aux.xml", ".ovr", ".msk", ".vat.dbf", "-wal", "-shm")
+_SHAPEFILE_SIDECARS = (".qix", ".sbn", ".sbx", ".prj")
+
+
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse an output that is an input, is named twice, or cannot be written."""
+    protected = [Path(path) for path in inputs]
+    seen: list[Path] = []
+    for path in (Path(output) for output in outputs if output):
+        if any(is_same_file(path, other) for other in protected):
+            raise UserError(
+                f"The output {path} is also an input, or part of one, and would be overwritten. "
+                "Choose another name."
+            )
+        if any(is_same_file(path, other) for other in seen):
+            raise UserError(f"Two outputs are both named {path}. Give each its own name.")
+        seen.append(path)
+        with _writing(path):
+            if not path.parent.is_dir():
+                raise FileNotFoundError(f"the folder {path.parent} does not exist")
+            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+                raise PermissionError("it is a folder, a device or a read-only file")
+            tempfile.TemporaryFile(dir=path.parent).close()
+
+
+def is_same_file(a: Path, b: Path) -> bool:
+    """Whether two paths name one file, through links too. Neither has to exist."""
+    if os.path.exists(a) and os.path.exists(b):  # noqa: PTH110 - Path.exists raises on long URIs
+        return a.samefile(b)
+    return os.path.normcase(os.path.realpath(a)) == os.path.normcase(os.path.realpath(b))
+
+
+class Staging:
+    """Holds files in hidden folders beside their destinations until all of them are written."""
+
+    def __init__(self, folders: ExitStack) -> None:
+        self._folders = folders
+        self._staged: list[tuple[Path, Path]] = []
+
+    def path(self, destination: PathLike, keep_name: bool = False) -> Path:
+        """Where to write `destination`. `keep_name` is for drivers that go by the extension."""
+        final = Path(destination).resolve()
+        with _writing(final):
+            folder = tempfile.TemporaryDirectory(_UNFINISHED, ".kernelcover-", final.parent)
+        staged = Path(self._folders.enter_context(folder), final.name)
+        if not keep_name:
+            staged = staged.with_name(final.name + _UNFINISHED)
+        self._staged.append((staged, final))
+        return staged
+
+    def write_bytes(self, destination: PathLike, content: bytes) -> None:
+        with _writing(Path(destination)):
+            self.path(destination).write_bytes(content)
+
+    def write_text(self, destination: PathLike, text: str) -> None:
+        self.write_bytes(destination, text.encode())
+
+    def publish(self) -> None:
+        for staged, final in self._staged:
+            with _writing(final):
+                staged.replace(final)
+                stale = [final.with_name(final.name + suffix) for suffix in _SIDECARS]
+                if final.suffix.lower() == ".shp":
+                    stale += [final.with_suffix(suffix) for suffix in _SHAPEFILE_SIDECARS]
+                for path in stale:
+                    path.unlink(missing_ok=True)
+                for sidecar in staged.parent.iterdir():
+                    sidecar.replace(final.with_name(sidecar.name.replace(staged.name, final.name)))
+
+
+@contextmanager
+def staged_outputs() -> Iterator[Staging]:
+    """Files written through the `Staging` take their places only if the block succeeds."""
+    with ExitStack() as folders:
+        staging = Staging(folders)
+        yield staging
+        staging.publish()
+
+
+def unwritable(path: PathLike, reason: object) -> UserError:
+    """The error for any output that could not be written."""
+    return UserError(
+        f"Cannot write {path}: {reason}. Check that the folder exists and is writable, that the "
+        "disk is not full, and that no other program has the file open."
+    )
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise unwritable(path, error.strerror or error) from error

@@ -1,0 +1,95 @@
+"""Opening rasters, and turning GDAL's failures into messages."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from osgeo import gdal, ogr, osr
+
+from ..errors import UserError
+from ..legend import Legend
+from ..outputs import PathLike
+
+
+@dataclass(frozen=True)
+class RasterSource:
+    """A raster that GDAL can open, and what the user changed on its layer.
+
+    `bands` count from 1; empty means all. `crs` is WKT that overrides the file's. `nodata_ranges`
+    gives, by band, further (lowest, highest) values to leave out, after scale and offset.
+    `nodata_ignored` lists the bands whose own nodata value counts as data. `legend` is what the
+    layer's style says about its classes.
+    """
+
+    path: PathLike
+    name: str = ""
+    bands: tuple[int, ...] = ()
+    crs: str = ""
+    open_options: tuple[str, ...] = ()
+    nodata_ranges: Mapping[int, tuple[tuple[float, float], ...]] = field(default_factory=dict)
+    nodata_ignored: tuple[int, ...] = ()
+    legend: Legend | None = None
+
+    @property
+    def title(self) -> str:
+        """How messages name this raster."""
+        return f"'{self.name or Path(self.path).name}'"
+
+
+@contextmanager
+def gdal_errors(explain: Callable[[RuntimeError], Exception] | None = None) -> Iterator[None]:
+    """Within the block, and on this thread alone, GDAL raises. `explain` rewords its error."""
+    with gdal.ExceptionMgr(True), ogr.ExceptionMgr(True), osr.ExceptionMgr(True):
+        try:
+            yield
+        except RuntimeError as error:
+            if explain is None:
+                raise
+            raise explain(error) from error
+
+
+@contextmanager
+def reading(source: RasterSource) -> Iterator[None]:
+    """`gdal_errors` for a block that reads `source`."""
+    remedy = "The file may be missing, damaged or cut short: copy or download it again."
+    with gdal_errors(lambda error: UserError(f"Cannot read {source.title}: {error}. {remedy}")):
+        yield
+
+
+def open_raster(source: RasterSource) -> gdal.Dataset:
+    """Open `source` for reading. Call it, and use the dataset, within `reading(source)`."""
+    flags = gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR
+    dataset = gdal.OpenEx(os.fspath(source.path), flags, open_options=list(source.open_options))
+    if dataset.RasterCount == 0:
+        raise UserError(
+            f"{source.title} holds several rasters and has no bands of its own. Add the variables "
+            "that you need as layers, and give the first as the image and the rest as further "
+            "rasters."
+        )
+    return dataset
+
+
+def files_of(source: RasterSource) -> set[str]:
+    """Every file that `source` is read from: itself, sidecars, a VRT's parts, an archive."""
+    with reading(source):
+        pending = list(open_raster(source).GetFileList() or ())
+        found = {os.fspath(source.path)}
+        while pending:
+            path = pending.pop()
+            if path not in found and path.lower().endswith(".vrt"):
+                pending += gdal.Open(path).GetFileList() or ()
+            found.add(path)
+    return {outer_file(path) for path in found}
+
+
+def outer_file(path: str) -> str:
+    """The file on disk behind a path that may lead into an archive."""
+    inside = re.match(
+        r"/vsi(?:zip|tar|gzip)/\{?(.+?\.(?:zip|kmz|tar|tgz|gz))(?=$|[/}])", path, re.I
+    )
+    return inside[1] if inside else path

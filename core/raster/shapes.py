@@ -1,0 +1,126 @@
+"""Vector geometries, placed on a grid and burnt into windows of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from osgeo import gdal, ogr
+
+from ..progress import Progress
+from .access import gdal_errors
+from .crs import transformation
+from .grid import Grid, Window
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """The geometries of a layer as WKB (empty for none), and its CRS as WKT."""
+
+    name: str
+    crs: str
+    geometries: Sequence[bytes]
+
+
+class PlacedShapes:
+    """The single parts of `shapes` in the CRS of `grid`: flat points, lines and polygons.
+
+    By part: `owners` is the index of its geometry, `dimensions` is 0, 1 or 2, and `bounds` holds
+    its first and last row, then its first and last column.
+    """
+
+    def __init__(self, shapes: Shapes, grid: Grid, progress: Progress) -> None:
+        self.grid = grid
+        self._parts: list[bytes] = []
+        facts = []
+        convert = transformation(shapes.crs, grid.crs)
+        with gdal_errors():
+            for owner, wkb in enumerate(shapes.geometries):
+                progress.check()
+                for part in _single_parts(ogr.CreateGeometryFromWkb(wkb)) if wkb else ():
+                    if convert is None or _moved(part, convert):
+                        self._parts.append(bytes(part.ExportToWkb()))
+                        facts.append((owner, part.GetDimension(), *part.GetEnvelope()))
+        table = np.array(facts, float).reshape(-1, 6)
+        self.owners, self.dimensions = table[:, :2].astype(np.int64).T
+        rows, columns = grid.to_pixels(table[:, [2, 2, 3, 3]], table[:, [4, 5, 4, 5]])
+        extremes = [rows.min(1), rows.max(1), columns.min(1), columns.max(1)]
+        self.bounds = _whole_pixels(np.array(extremes))
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def near(self, window: Window) -> np.ndarray:
+        """The parts whose bounds reach into `window`."""
+        top, bottom, left, right = self.bounds
+        return np.flatnonzero(
+            (bottom >= window.row)
+            & (top < window.row + window.height)
+            & (right >= window.column)
+            & (left < window.column + window.width)
+        )
+
+    def burn(self, parts: np.ndarray, window: Window) -> np.ndarray:
+        """(height, width): the last of `parts` over each pixel's centre, or -1."""
+        if not len(parts):
+            return np.full(window.shape, -1, np.int32)
+        with gdal_errors():
+            vectors = _memory_vectors()
+            layer = vectors.CreateLayer("parts")
+            layer.CreateField(ogr.FieldDefn("part", ogr.OFTInteger))
+            feature = ogr.Feature(layer.GetLayerDefn())
+            for part in parts.tolist():
+                feature.SetFID(ogr.NullFID)
+                feature.SetFieldInteger64(0, part + 1)
+                feature.SetGeometryDirectly(ogr.CreateGeometryFromWkb(self._parts[part]))
+                layer.CreateFeature(feature)
+            raster = gdal.GetDriverByName("MEM").Create("", *window[2:], 1, gdal.GDT_Int32)
+            raster.SetGeoTransform(self.grid.cropped(window).transform)
+            with gdal.quiet_errors():  # it warns that neither side has a CRS
+                gdal.RasterizeLayer(raster, [1], layer, options=["ATTRIBUTE=part"])
+            return raster.ReadAsArray() - 1
+
+    def pixels_under(self, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The row and column of one pixel that each of `parts` lies on."""
+        rows, last_rows, columns, last_columns = self.bounds[:, parts]
+        with gdal_errors(), gdal.quiet_errors():
+            for at in np.flatnonzero((rows != last_rows) | (columns != last_columns)):
+                shape = ogr.CreateGeometryFromWkb(self._parts[parts[at]])
+                rows[at], columns[at] = _whole_pixels(self.grid.to_pixels(*_point_on(shape)))
+        return rows, columns
+
+
+def _single_parts(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
+    if geometry.HasCurveGeometry():
+        geometry = geometry.GetLinearGeometry()
+    geometry.FlattenTo2D()
+    if geometry.GetGeometryType() not in (ogr.wkbPoint, ogr.wkbLineString, ogr.wkbPolygon):
+        for member in geometry:
+            yield from _single_parts(member.Clone())
+    elif not geometry.IsEmpty():
+        yield geometry
+
+
+def _moved(part: ogr.Geometry, convert: object) -> bool:
+    try:
+        part.Transform(convert)
+    except RuntimeError:  # it lies outside the projection, and so outside the image
+        return False
+    return True
+
+
+def _point_on(shape: ogr.Geometry) -> np.ndarray:
+    try:
+        return np.array(shape.MakeValid().PointOnSurface().GetPoint_2D())
+    except RuntimeError:  # too broken to repair, such as a ring of two points
+        return np.reshape(shape.GetEnvelope(), (2, 2)).mean(axis=1)
+
+
+def _whole_pixels(positions: object) -> np.ndarray:
+    return np.floor(np.clip(np.nan_to_num(positions, nan=-1), -(2**40), 2**40)).astype(np.int64)
+
+
+def _memory_vectors() -> gdal.Dataset:
+    driver = "MEM" if int(gdal.VersionInfo()) >= 3_11_00_00 else "Memory"
+    return gdal.GetDriverByName(driver).Create("", 0, 0, 0, gdal.GDT_Unknown)
