@@ -170,7 +170,7 @@ def test_no_single_change_would_improve_the_grown_model_much(seed, scores):
     rng = np.random.default_rng(seed)
     labels = rng.integers(0, max(scores, 2), 90)
     points = rng.normal(size=(90, 2)) + 1.5 * np.c_[labels, labels % 2]
-    candidates = Candidates(Kernel("rbf", 0.5).matrix(points[:40], points))
+    candidates = Candidates(Kernel("rbf", 0.5).matrix(points[:40], points), Progress())
     likelihood = Softmax((labels == np.arange(scores)[:, None]).astype(float), np.ones(90))
     posterior, converged = grow(candidates, likelihood, Hyperprior(), Progress())
 

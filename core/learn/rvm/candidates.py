@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ...linalg import matmul
+from ...model.kernels import Kernel
+from ...progress import Progress
 from .laplace import Posterior, whitener
 from .likelihood import Softmax, owner_slices
 
@@ -12,30 +16,50 @@ BIAS_ROW = 0
 _BATCH = 300
 # The estimate of q²/s is too low, so it may be well under the 1 at which a candidate helps.
 _LEAST_PROMISE = 0.3
-# Products of smaller float32 values are denormal, which stalls the CPU.
-_NEGLIGIBLE = 1e-9
+# Beyond these, float32 products overflow, or are denormal and stall the CPU.
+_NEGLIGIBLE, _HUGE = 1e-9, 1e15
+
+
+@dataclass(frozen=True, eq=False)
+class KernelDesign:
+    """The kernel matrix of `vectors` and `points`, whose rows are computed when asked for."""
+
+    kernel: Kernel
+    vectors: np.ndarray
+    points: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.vectors), len(self.points)
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return self.kernel.matrix(self.vectors[rows], self.points)
 
 
 class Candidates:
-    """A design (functions, samples) as float32 rows with a mean square of 1.
+    """A design (functions, samples) as float32 rows whose typical value is at most 1.
 
-    Row 0 is the constant of the biases. Row r is function `functions[r]` of the design, divided
-    by `scales[r]`. The rows form batches that each span the design; a search looks at one batch.
+    Row 0 is the constant of the biases. Row r is function `functions[r]` of the design, less
+    `offsets[r]` and divided by `scales[r]`. The rows form batches that each span the design, and
+    a search looks at one batch.
     """
 
-    def __init__(self, design: np.ndarray) -> None:
-        count = -(-len(design) // _BATCH)
-        batches = [np.arange(start, len(design), count) for start in range(count)]
+    def __init__(self, design: np.ndarray | KernelDesign, progress: Progress) -> None:
+        functions, samples = design.shape
+        count = -(-functions // _BATCH)
+        batches = [np.arange(start, functions, count) for start in range(count)]
         self.functions = np.concatenate([[-1], *batches])
         edges = np.cumsum([1] + [len(batch) for batch in batches]).tolist()
         self.batches = [slice(start, stop) for start, stop in zip(edges, edges[1:])]
-        self.values = np.ones((len(design) + 1, design.shape[1]), np.float32)
-        self.scales = np.ones(len(self.values))
-        for start, rows in enumerate(self.batches):
-            values = design[start::count]
-            size = np.sqrt(np.einsum("cn,cn->c", values, values, dtype=float) / values.shape[1])
-            self.scales[rows] = np.where(size > 0, size, 1)
-            scaled = np.divide(values, self.scales[rows, None], out=self.values[rows])
+        self.values = np.ones((functions + 1, samples), np.float32)
+        self.offsets, self.scales = np.zeros(len(self.values)), np.ones(len(self.values))
+        for rows in self.batches:
+            progress.check()
+            values = design[self.functions[rows]]
+            self.offsets[rows], self.scales[rows] = _level_and_scale(values)
+            values -= self.offsets[rows, None]
+            values /= self.scales[rows, None]
+            scaled = np.clip(values, -_HUGE, _HUGE, out=self.values[rows])
             scaled[np.abs(scaled) < _NEGLIGIBLE] = 0
 
     def basis(self, rows: np.ndarray) -> np.ndarray:
@@ -54,6 +78,15 @@ class Candidates:
         best = np.argsort(-promise, axis=1, kind="stable")[:, :length]
         owners, places = np.nonzero(np.take_along_axis(promise, best, axis=1) > _LEAST_PROMISE)
         return best[owners, places] + batch.start, owners
+
+
+def _level_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What to take off each row, and what to divide it by."""
+    some = values[:, :: values.shape[1] // 64 + 1]
+    # A wide kernel stands on a high floor, which only a bias far beyond its prior could cancel.
+    level = np.clip(0, some.min(axis=1), some.max(axis=1))
+    # The median, since one wild sample can dwarf all others under a polynomial kernel.
+    return level, np.maximum(np.median(np.abs(some), axis=1), 1)
 
 
 def _promise(values: np.ndarray, likelihood: Softmax, posterior: Posterior) -> np.ndarray:

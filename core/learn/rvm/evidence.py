@@ -20,6 +20,7 @@ _LOWEST_PRECISION = 1e-6
 # The share of a basis function that the model must lack, or it is a copy of what is there.
 _LEAST_NOVELTY = 1e-8
 _HYPERPRIOR_STEPS = 12
+_TINY, _LEAST_VARIANCE = 1e-12, 1e-40
 
 # In nats of marginal likelihood. The margin settles ties: where re-estimating a weight gains
 # as much as adding a copy of it, the model stays small.
@@ -47,11 +48,11 @@ class Hyperprior:
 
         `scales` are what the basis functions were divided by; the prior is on the undivided ones.
         """
-        best = s * s / np.maximum(q2 - s, 1e-12 * s)
+        best = s * s / np.maximum(q2 - s, _TINY * s)
         if not self.is_flat:
             for _ in range(_HYPERPRIOR_STEPS):  # Tipping (2001), equation 44
                 spread = q2 / (best + s) ** 2 + 2 * self.rate * scales**2
-                best = (s / (best + s) + 2 * self.shape) / (spread + 1e-12 / s)
+                best = (s / (best + s) + 2 * self.shape) / (spread + _TINY / s)
         return np.maximum(best, _LOWEST_PRECISION)
 
     def log_density(self, precisions: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -88,7 +89,7 @@ class GaussianModel:
         self._diagonal = self._swept.diagonal().copy()
         # The mean of an active weight, and the quality of a candidate.
         self._response = pull * outside - (white @ pull[inside]) @ rows
-        self._least_sparsity = _LEAST_NOVELTY * information.diagonal() + 1e-12
+        self._least_sparsity = _LEAST_NOVELTY * information.diagonal() + _TINY
         self._updates = np.empty((changes, len(pull)))
         self._sizes = np.empty(changes)
         self._count = 0
@@ -100,9 +101,10 @@ class GaussianModel:
 
     def factors(self) -> tuple[np.ndarray, np.ndarray]:
         """Each weight's sparsity and squared quality, in the model without that weight."""
-        variances = np.where(self.active, -self._diagonal, 1.0)
+        variances = np.where(self.active, np.maximum(-self._diagonal, _LEAST_VARIANCE), 1.0)
         s = np.where(self.active, 1 / variances - self.precisions, self._diagonal)
-        return np.maximum(s, self._least_sparsity), (self._response / variances) ** 2
+        novel = self.active | (s > self._least_sparsity)
+        return np.maximum(s, _TINY), (novel * self._response / variances) ** 2
 
     def set_precision(self, index: int, precision: float) -> None:
         """Add, re-estimate or (with an infinite `precision`) delete one weight."""
@@ -110,7 +112,7 @@ class GaussianModel:
         row = self._swept[index] - (past[:, index] * self._sizes[: self._count]) @ past
         pivot, old = self._diagonal[index], self.precisions[index]
         if old == np.inf:
-            pivot = max(pivot, self._least_sparsity[index]) + precision
+            pivot += precision
             size, row[index], diagonal = 1 / pivot, pivot - 1, -1 / pivot
         elif precision == np.inf:
             size, row[index], diagonal = 1 / pivot, pivot + 1, -1 / pivot - old

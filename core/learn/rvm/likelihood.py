@@ -50,7 +50,7 @@ class Softmax:
 
     def curvatures(self, probabilities: np.ndarray) -> np.ndarray:
         """(scores, samples): minus the log-likelihood's second derivative by each score."""
-        return probabilities * (1 - probabilities) * self.sample_weights
+        return _variances(probabilities) * self.sample_weights
 
     def gradient(
         self, basis: np.ndarray, owners: np.ndarray, probabilities: np.ndarray
@@ -68,7 +68,7 @@ class Softmax:
             basis, probabilities = basis.take(doubtful, 1), probabilities.take(doubtful, 1)
             sample_weights = sample_weights[doubtful]
         shares = probabilities * np.sqrt(sample_weights)
-        curvatures = probabilities * (1 - probabilities) * sample_weights
+        curvatures = _variances(probabilities) * sample_weights
         blocks = owner_slices(owners, len(shares))
         coupled = np.empty_like(basis)
         for share, rows in zip(shares, blocks):
@@ -77,6 +77,12 @@ class Softmax:
         for curvature, rows in zip(curvatures, blocks):
             information[rows, rows] = matmul(basis[rows] * curvature, basis[rows].T)
         return information
+
+
+def _variances(probabilities: np.ndarray) -> np.ndarray:
+    """p(1 − p). Where p rounds to 1, the rivals' sum keeps the Hessian negative definite."""
+    rivals = (probabilities * (probabilities < 0.5)).sum(axis=0)
+    return probabilities * np.maximum(1 - probabilities, rivals * (probabilities >= 0.5))
 
 
 def owner_slices(owners: np.ndarray, count: int) -> list[slice]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...parallel import run_all, single_threaded_blas
 from ...progress import Progress
-from .candidates import BIAS_ROW, Candidates
+from .candidates import BIAS_ROW, Candidates, KernelDesign
 from .evidence import Hyperprior
 from .growth import grow
 from .likelihood import Softmax
@@ -34,7 +34,7 @@ class Solution:
 
 
 def solve(
-    design: np.ndarray,
+    design: np.ndarray | KernelDesign,
     labels: np.ndarray,
     class_count: int,
     sample_weights: np.ndarray | None = None,
@@ -49,11 +49,11 @@ def solve(
     """
     counts = np.ones(len(labels)) if sample_weights is None else np.asarray(sample_weights, float)
     present = np.unique(labels)
-    candidates = Candidates(design)
     targets = (labels == present[:, None]).astype(float)
-    table = np.zeros((class_count, len(candidates.values)))
+    table = np.zeros((class_count, design.shape[0] + 1))
     table[:, BIAS_ROW] = _NEVER
     with single_threaded_blas():
+        candidates = Candidates(design, progress)
         table[present], converged = _class_weights(
             candidates, targets, counts, strategy, prior, progress
         )
@@ -77,6 +77,7 @@ def _class_weights(
         terms = posterior.terms
         table = np.zeros((len(own_targets), len(candidates.values)))
         table[terms.owners, terms.rows] = terms.weights / candidates.scales[terms.rows]
+        table[:, BIAS_ROW] -= table @ candidates.offsets
         return table, converged
 
     if len(targets) == 2:
