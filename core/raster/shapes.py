@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from osgeo import gdal, ogr
@@ -34,14 +35,12 @@ class PlacedShapes:
         self.grid = grid
         self._parts: list[bytes] = []
         facts = []
-        convert = transformation(shapes.crs, grid.crs)
         with gdal_errors():
-            for owner, wkb in enumerate(shapes.geometries):
+            for owner, wkb in enumerate(reprojected(shapes, grid.crs, progress).geometries):
                 progress.check()
                 for part in _single_parts(ogr.CreateGeometryFromWkb(wkb)) if wkb else ():
-                    if convert is None or _moved(part, convert):
-                        self._parts.append(bytes(part.ExportToWkb()))
-                        facts.append((owner, part.GetDimension(), *part.GetEnvelope()))
+                    self._parts.append(bytes(part.ExportToWkb()))
+                    facts.append((owner, part.GetDimension(), *part.GetEnvelope()))
         table = np.array(facts, float).reshape(-1, 6)
         self.owners, self.dimensions = table[:, :2].astype(np.int64).T
         rows, columns = grid.to_pixels(table[:, [2, 2, 3, 3]], table[:, [4, 5, 4, 5]])
@@ -66,19 +65,17 @@ class PlacedShapes:
         if not len(parts):
             return np.full(window.shape, -1, np.int32)
         with gdal_errors():
-            vectors = _memory_vectors()
-            layer = vectors.CreateLayer("parts")
-            layer.CreateField(ogr.FieldDefn("part", ogr.OFTInteger))
+            vectors, layer = _memory_layer()
             feature = ogr.Feature(layer.GetLayerDefn())
             for part in parts.tolist():
                 feature.SetFID(ogr.NullFID)
                 feature.SetFieldInteger64(0, part + 1)
                 feature.SetGeometryDirectly(ogr.CreateGeometryFromWkb(self._parts[part]))
                 layer.CreateFeature(feature)
-            raster = gdal.GetDriverByName("MEM").Create("", *window[2:], 1, gdal.GDT_Int32)
-            raster.SetGeoTransform(self.grid.cropped(window).transform)
+            raster = _memory_raster(self.grid.cropped(window))
             with gdal.quiet_errors():  # it warns that neither side has a CRS
                 gdal.RasterizeLayer(raster, [1], layer, options=["ATTRIBUTE=part"])
+            vectors.Close()
             return raster.ReadAsArray() - 1
 
     def pixels_under(self, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -89,6 +86,37 @@ class PlacedShapes:
                 shape = ogr.CreateGeometryFromWkb(self._parts[parts[at]])
                 rows[at], columns[at] = _whole_pixels(self.grid.to_pixels(*_point_on(shape)))
         return rows, columns
+
+
+def reprojected(shapes: Shapes, crs: str, progress: Progress) -> Shapes:
+    """`shapes` in another CRS."""
+    convert = transformation(shapes.crs, crs)
+    if convert is None:
+        return shapes
+    moved = []
+    with gdal_errors():
+        for wkb in shapes.geometries:
+            progress.check()
+            moved.append(wkb and _moved(wkb, convert))
+    return Shapes(shapes.name, crs, moved)
+
+
+def parts_of(wkb: bytes) -> list[bytes]:
+    """The single parts of a geometry, in the order that `PlacedShapes` has them."""
+    with gdal_errors():
+        return [bytes(part.ExportToWkb()) for part in _single_parts(ogr.CreateGeometryFromWkb(wkb))]
+
+
+def outlines(regions: np.ndarray, grid: Grid) -> list[tuple[int, bytes]]:
+    """A polygon, with its value, around each patch of `regions` (height, width) that is not 0."""
+    with gdal_errors():
+        raster = _memory_raster(grid)
+        raster.WriteArray(regions)
+        vectors, layer = _memory_layer()
+        gdal.Polygonize(raster.GetRasterBand(1), raster.GetRasterBand(1), layer, 0)
+        found = [(item.GetField(0), bytes(item.GetGeometryRef().ExportToWkb())) for item in layer]
+        vectors.Close()
+    return found
 
 
 def _single_parts(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
@@ -102,12 +130,13 @@ def _single_parts(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
         yield geometry
 
 
-def _moved(part: ogr.Geometry, convert: object) -> bool:
+def _moved(wkb: bytes, convert: object) -> bytes:
+    geometry = ogr.CreateGeometryFromWkb(wkb).GetLinearGeometry()
     try:
-        part.Transform(convert)
+        geometry.Transform(convert)
     except RuntimeError:  # it lies outside the projection, and so outside the image
-        return False
-    return True
+        geometry = ogr.Geometry(ogr.wkbGeometryCollection)
+    return bytes(geometry.ExportToIsoWkb())
 
 
 def _point_on(shape: ogr.Geometry) -> np.ndarray:
@@ -117,10 +146,20 @@ def _point_on(shape: ogr.Geometry) -> np.ndarray:
         return np.reshape(shape.GetEnvelope(), (2, 2)).mean(axis=1)
 
 
-def _whole_pixels(positions: object) -> np.ndarray:
+def _whole_pixels(positions: Any) -> np.ndarray:
     return np.floor(np.clip(np.nan_to_num(positions, nan=-1), -(2**40), 2**40)).astype(np.int64)
 
 
-def _memory_vectors() -> gdal.Dataset:
+def _memory_raster(grid: Grid) -> gdal.Dataset:
+    raster = gdal.GetDriverByName("MEM").Create("", grid.width, grid.height, 1, gdal.GDT_Int32)
+    raster.SetGeoTransform(grid.transform)
+    return raster
+
+
+def _memory_layer() -> tuple[gdal.Dataset, ogr.Layer]:
+    """A layer with the integer field `part`, and the dataset that must outlive it."""
     driver = "MEM" if int(gdal.VersionInfo()) >= 3_11_00_00 else "Memory"
-    return gdal.GetDriverByName(driver).Create("", 0, 0, 0, gdal.GDT_Unknown)
+    vectors = gdal.GetDriverByName(driver).Create("", 0, 0, 0, gdal.GDT_Unknown)
+    layer = vectors.CreateLayer("parts")
+    layer.CreateField(ogr.FieldDefn("part", ogr.OFTInteger))
+    return vectors, layer

@@ -58,7 +58,9 @@ class BandStack:
         self.block = max(self._readers, key=lambda reader: len(reader.bands)).block
         self._zero = np.array([band.offset for _, band in bands], np.float32)[:, None, None]
         self._zero_bordered = self._find_zero_borders()
-        self._mask = imagery.mask and Mask(imagery.mask, imagery.mask_values, self.grid, progress)
+        self._mask = (
+            Mask(imagery.mask, imagery.mask_values, self.grid, progress) if imagery.mask else None
+        )
 
     def __len__(self) -> int:
         return len(self.names)

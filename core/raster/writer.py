@@ -95,7 +95,7 @@ def _create(
 
 
 def _add_overviews(dataset: gdal.Dataset) -> list[int]:
-    """Empty levels, filled as the windows pass: building them afterwards would read it all again."""
+    """Empty levels, filled as the windows pass: building them later would read it all again."""
     side = max(dataset.RasterXSize, dataset.RasterYSize)
     factors = [2**level for level in range(2, 20) if side >> level >= TILE]
     if side < _OVERVIEWS_FROM:

@@ -1,0 +1,65 @@
+"""kernelcover:applymodel"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from qgis.core import QgsProcessingParameterFile
+
+from ..core.progress import Progress
+from . import imagery
+from . import parameters as p
+from .base import Algorithm
+from .parameters import Parameter, tr
+
+if TYPE_CHECKING:
+    from .inputs import Inputs
+    from .results import Results
+
+
+class ApplyModel(Algorithm):
+    key = "applymodel"
+    title = tr("Classify with a saved model")
+    section = "classify"
+    about = (
+        tr("Makes a land-cover map and its uncertainty with a model that was trained earlier."),
+        tr(
+            "The image needs the model's bands, on the same scale. Pixels unlike the training data "
+            "come out uncertain, and the log gives their share."
+        ),
+    )
+    keywords = tr("classification,predict,apply,model,land cover,uncertainty")
+    figures = imagery.MAP_FIGURES
+
+    def parameters(self) -> Iterable[Parameter]:
+        model = QgsProcessingParameterFile(
+            "MODEL", tr("Model"), fileFilter=tr("KernelCover models (*.kcm);;All files (*)")
+        )
+        matching = p.choice(
+            "MATCH_BANDS",
+            tr("Match bands"),
+            tr("auto: by name where image and model name every band, else by position."),
+            ("auto", "position"),
+        )
+        return [
+            imagery.image_parameter(),
+            p.with_tip(model, tr("A .kcm file saved by one of the training algorithms.")),
+            *p.advanced(matching),
+            *imagery.imagery_parameters(),
+            *imagery.map_outputs(),
+        ]
+
+    def execute(self, inputs: Inputs, results: Results, progress: Progress) -> None:
+        from ..core.jobs.mapping import apply_model
+        from ..core.model.file import load_model
+
+        model = load_model(inputs.text("MODEL"))
+        coverage = apply_model(
+            model,
+            imagery.read_imagery(inputs, progress),
+            imagery.map_paths(results),
+            progress,
+            by_position=inputs.choice("MATCH_BANDS") == "position",
+        )
+        imagery.deliver_maps(results, model.legend, coverage)

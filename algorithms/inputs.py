@@ -1,0 +1,171 @@
+"""An algorithm's parameters as plain values."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingUtils,
+    QgsProperty,
+    QgsRasterLayer,
+)
+
+from ..core.errors import UserError
+from ..core.progress import Progress
+from ..core.raster.access import RasterSource, files_of
+from ..core.raster.area import Extent
+from .rasterlayers import RasterSnapshot, wkt_of
+from .vectorlayers import VectorSnapshot, plain_value
+
+_SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
+
+
+class Inputs:
+    """Made on the main thread, where it takes what it needs from every layer."""
+
+    def __init__(
+        self,
+        algorithm: QgsProcessingAlgorithm,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+    ) -> None:
+        self._algorithm, self._parameters, self._context = algorithm, parameters, context
+        self._rasters: dict[str, list[RasterSnapshot]] = {}
+        self._vectors: dict[str, list[VectorSnapshot]] = {}
+        self._extents: dict[str, Extent] = {}
+        self._files: list[str] = []
+        for definition in algorithm.parameterDefinitions():
+            if self.is_given(definition.name()):
+                self._take(definition.name(), definition.type())
+
+    @contextmanager
+    def running(self, context: QgsProcessingContext, progress: Progress) -> Iterator[None]:
+        """The time in which rasters can be asked for. A background thread has its own context."""
+        self._context, self._progress = context, progress
+        with tempfile.TemporaryDirectory(dir=QgsProcessingUtils.tempFolder(context)) as folder:
+            self._folder = Path(folder)
+            try:
+                yield
+            finally:
+                self._vectors.clear()
+
+    def is_given(self, name: str) -> bool:
+        value = self._parameters.get(name)
+        if isinstance(value, QgsProperty):
+            value = value.value(self._context.expressionContext())[0]
+        return plain_value(value) is not None and value != "" and value != []
+
+    def text(self, name: str) -> str:
+        """A string, a field's name or a file's path; empty if not given."""
+        return self._value("String", name)
+
+    def choice(self, name: str) -> str:
+        return self._value("EnumString", name)
+
+    def choices(self, name: str) -> list[str]:
+        return self._value("EnumStrings", name)
+
+    def integer(self, name: str) -> int:
+        return self._value("Int", name)
+
+    def integers(self, name: str) -> list[int]:
+        return self._value("Ints", name) if self.is_given(name) else []
+
+    def real(self, name: str) -> float:
+        return self._value("Double", name)
+
+    def optional_integer(self, name: str) -> int | None:
+        return self.integer(name) if self.is_given(name) else None
+
+    def optional_real(self, name: str) -> float | None:
+        return self.real(name) if self.is_given(name) else None
+
+    def extent(self, name: str) -> Extent | None:
+        return self._extents.get(name)
+
+    def rasters(self, name: str) -> list[RasterSource]:
+        snapshots = self._rasters.get(name, [])
+        return [item.source(self._folder, self._context, self._progress) for item in snapshots]
+
+    def raster(self, name: str) -> RasterSource:
+        return self.rasters(name)[0]
+
+    def optional_raster(self, name: str) -> RasterSource | None:
+        return next(iter(self.rasters(name)), None)
+
+    def vectors(self, name: str) -> list[VectorSnapshot]:
+        return self._vectors.get(name, [])
+
+    def vector(self, name: str) -> VectorSnapshot:
+        return self._vectors[name][0]
+
+    def optional_vector(self, name: str) -> VectorSnapshot | None:
+        return next(iter(self.vectors(name)), None)
+
+    def all_vectors(self) -> list[VectorSnapshot]:
+        return [item for items in self._vectors.values() for item in items]
+
+    def files(self) -> set[str]:
+        """Every file that an input is read from."""
+        found = {*self._files, *(item.file for item in self.all_vectors() if item.file)}
+        shapefiles = [Path(path) for path in found if path.lower().endswith(".shp")]
+        found |= {str(path.with_suffix(part)) for path in shapefiles for part in _SHAPEFILE_PARTS}
+        for item in (item for items in self._rasters.values() for item in items):
+            found |= files_of(item.stored) if item.stored else set()
+        return found
+
+    def _value(self, kind: str, name: str) -> Any:
+        return getattr(self._algorithm, f"parameterAs{kind}")(self._parameters, name, self._context)
+
+    def _take(self, name: str, kind: str) -> None:
+        if kind == "file":
+            self._files.append(self.text(name))
+        elif kind == "extent":
+            box, crs = self._value("Extent", name), wkt_of(self._value("ExtentCrs", name))
+            self._extents[name] = Extent(
+                box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum(), crs
+            )
+        elif kind == "raster":
+            self._rasters[name] = [
+                RasterSnapshot(self._loaded(self._value("RasterLayer", name), name))
+            ]
+        elif kind == "source":
+            source = self._loaded(self._value("Source", name), name)
+            self._vectors[name] = [VectorSnapshot(source, self._layer_behind(name))]
+        elif kind == "multilayer":
+            self._take_list(name)
+
+    def _take_list(self, name: str) -> None:
+        layers, given = self._value("LayerList", name), self._parameters[name]
+        if len(layers) < (len(given) if isinstance(given, list) else 1):  # QGIS skips them silently
+            self._loaded(None, name)
+        for layer in layers:
+            if isinstance(layer, QgsRasterLayer):
+                self._rasters.setdefault(name, []).append(RasterSnapshot(layer))
+            else:
+                source = QgsProcessingFeatureSource(layer, self._context)
+                self._vectors.setdefault(name, []).append(VectorSnapshot(source, layer))
+
+    def _layer_behind(self, name: str) -> Any:
+        value = self._parameters[name]
+        if not isinstance(value, QgsProcessingFeatureSourceDefinition):
+            return self._value("VectorLayer", name)
+        source = value.source.valueAsString(self._context.expressionContext())[0]
+        hint = QgsProcessingUtils.LayerHint.Vector
+        return QgsProcessingUtils.mapLayerFromString(source, self._context, True, hint)
+
+    def _loaded(self, layer: Any, name: str) -> Any:
+        if layer is None:
+            raise UserError(
+                f"Cannot open the layer given for {name}: {self._parameters[name]}. Check that the "
+                "file exists, is whole, and is of the right kind."
+            )
+        return layer

@@ -1,0 +1,136 @@
+"""The parameters that say where the training samples are, and how to draw from them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from qgis.core import QgsProcessingParameterFile
+
+from ..core import limits
+from ..core.errors import UserError
+from ..core.progress import Progress
+from . import parameters as p
+from .parameters import LABEL_FIELD, Parameter, tr
+
+if TYPE_CHECKING:
+    from ..core.jobs.labelling import LabelledLayer
+    from ..core.jobs.trainingset import Sampling
+    from .inputs import Inputs
+    from .vectorlayers import VectorSnapshot
+
+
+def label_parameters() -> list[Parameter]:
+    return [
+        p.features(
+            "TRAINING",
+            tr("Training samples"),
+            tr("Labelled polygons, points or lines, in any CRS. Draw several for each class."),
+            optional=True,
+        ),
+        p.field(
+            "CLASS_FIELD", tr("Class field"), tr("Class names, or whole-number codes."), "TRAINING"
+        ),
+    ]
+
+
+def sampling_parameters() -> list[Parameter]:
+    earlier = QgsProcessingParameterFile(
+        "CLASSES",
+        tr("Keep the classes of (map or model)"),
+        optional=True,
+        fileFilter=tr("Maps and models (*.tif *.tiff *.kcm);;All files (*)"),
+    )
+    return p.advanced(
+        p.field("NAME_FIELD", tr("Class name field"), tr("Names for numeric classes."), "TRAINING"),
+        p.field(
+            "GROUP_FIELD",
+            tr("Group field"),
+            tr("Samples with one value, such as a farm, stay on one side of every split."),
+            "TRAINING",
+        ),
+        p.layers(
+            "EXTRA_TRAINING",
+            tr("Further training samples"),
+            tr("More layers of any geometry, labelled in the class field or in a field 'label'."),
+            p.Source.VectorAnyGeometry,
+        ),
+        p.raster(
+            "TRAINING_RASTER",
+            tr("Training raster (instead of samples)"),
+            tr("Class codes on any grid. Nodata is unlabelled; with no nodata value, 0 is."),
+            optional=True,
+        ),
+        p.with_tip(earlier, tr("Its codes and colours are kept, and new classes come after them.")),
+        p.integer(
+            "MAX_SAMPLES",
+            tr("Most samples, in all classes together (pixels)"),
+            tr("Empty is 2,000. Thinning keeps proportions, rare classes and every polygon."),
+            None,
+            2,
+            limits.SAMPLES,
+        ),
+        p.choice(
+            "BALANCE",
+            tr("What counts equally"),
+            tr("pixels: each pixel. features: each polygon or point. equal: each class."),
+            ("pixels", "features", "equal"),
+        ),
+        p.integer(
+            "EDGE",
+            tr("Rim to trim from polygons (pixels)"),
+            tr("Leaves out mixed pixels. A polygon always keeps its innermost ones."),
+            0,
+            most=limits.WINDOW,
+        ),
+    )
+
+
+def check_samples(inputs: Inputs) -> None:
+    layer = inputs.optional_vector("TRAINING")
+    if (layer is not None) == inputs.is_given("TRAINING_RASTER"):
+        raise UserError(
+            tr("Give either training samples (TRAINING) or a training raster (TRAINING_RASTER).")
+        )
+    if layer is None:
+        if inputs.vectors("EXTRA_TRAINING"):
+            raise UserError(
+                tr("Further samples (EXTRA_TRAINING) need TRAINING, not a training raster.")
+            )
+        return
+    if not inputs.text("CLASS_FIELD"):
+        raise UserError(tr("Choose the class field (CLASS_FIELD) of the training samples."))
+    for name in filter(None, map(inputs.text, ("CLASS_FIELD", "NAME_FIELD", "GROUP_FIELD"))):
+        layer.field_index(name)
+    for extra in inputs.vectors("EXTRA_TRAINING"):
+        extra.field_index(_class_field_of(extra, inputs))
+
+
+def read_sampling(inputs: Inputs, progress: Progress, holdout: float = 0.0) -> Sampling:
+    from ..core.jobs.earlier import earlier_classes
+    from ..core.jobs.trainingset import Sampling
+
+    return Sampling(
+        inputs.optional_raster("TRAINING_RASTER") or _read_layers(inputs, progress),
+        earlier_classes(inputs.text("CLASSES")) if inputs.is_given("CLASSES") else None,
+        inputs.optional_integer("MAX_SAMPLES"),
+        inputs.choice("BALANCE"),
+        inputs.integer("EDGE"),
+        holdout,
+    )
+
+
+def _read_layers(inputs: Inputs, progress: Progress) -> list[LabelledLayer]:
+    found: list[LabelledLayer] = []
+    for layer in [inputs.vector("TRAINING"), *inputs.vectors("EXTRA_TRAINING")]:
+        field = _class_field_of(layer, inputs)
+        names, groups = (
+            name if layer.has_field(name) and (name != field or not found) else ""
+            for name in map(inputs.text, ("NAME_FIELD", "GROUP_FIELD"))
+        )
+        found.append(layer.labelled(field, progress, names, groups))
+    return found
+
+
+def _class_field_of(layer: VectorSnapshot, inputs: Inputs) -> str:
+    field = inputs.text("CLASS_FIELD")
+    return LABEL_FIELD if not layer.has_field(field) and layer.has_field(LABEL_FIELD) else field

@@ -1,0 +1,1 @@
+"""Measurements beside peers. Run each as `tools/run python -m benchmarks.NAME`."""

@@ -1,0 +1,63 @@
+"""Timing, memory and tables for the benchmarks."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def best_seconds(task: Callable[[], object], repeats: int = 3) -> float:
+    """The shortest wall time of several runs: other load only ever adds to it."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        task()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def seconds_and_megabytes(command: Sequence[str], stdin: str = "") -> tuple[float, float]:
+    """The wall time and the peak resident memory of a command that must succeed."""
+    start = time.perf_counter()
+    # A child's peak counts what it inherits, so a small process starts it and reports.
+    report = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    done = subprocess.run(
+        ["python", "-S", "-c", report, *command],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return time.perf_counter() - start, int(done.stdout) / 1024
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """In Markdown, a row at a time as each is measured."""
+    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header), flush=True)
+    for row in rows:
+        cells = (f"{c:,.1f}" if isinstance(c, float) else str(c) for c in row)
+        print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def machine() -> str:
+    """The CPU, and the BLAS kernels that run on it."""
+    from threadpoolctl import threadpool_info
+
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    blas = {f"{p['internal_api']} {p['version']} ({p.get('architecture')})" for p in pools}
+    return f"{named[1] if named else platform.processor()}, {os.cpu_count()} cores; {', '.join(sorted(blas))}"

@@ -1,0 +1,159 @@
+"""Training a model on imagery and labels, and mapping the imagery with it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..assess.accuracy import overall_accuracy
+from ..assess.estimate import Estimate
+from ..learn.samples import Learner
+from ..learn.validation import Trained, train
+from ..model.context import Context, parse_context
+from ..model.file import model_bytes
+from ..model.model import Model
+from ..outputs import PathLike, staged_outputs
+from ..progress import Progress
+from ..raster.access import RasterSource, files_of
+from ..raster.classify import Coverage, MapPaths
+from ..raster.features import FeatureReader
+from ..raster.grid import Grid
+from ..raster.stack import BandStack, Imagery
+from .mapping import Mapper, check_paths
+from .trainingset import Sampling, TrainingSet, draw_training_set
+
+
+@dataclass(frozen=True)
+class TrainingPaths:
+    """Where each output goes; None skips it."""
+
+    maps: MapPaths = field(default_factory=MapPaths)
+    model: PathLike | None = None
+    report: PathLike | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """All that a training run found. `band_titles` follow `model.bands`."""
+
+    model: Model
+    grid: Grid
+    band_titles: list[str]
+    training_set: TrainingSet
+    trained: Trained
+    accuracy: Estimate
+    coverage: Coverage | None
+
+
+def train_and_map(
+    imagery: Imagery,
+    sampling: Sampling,
+    learner: Learner,
+    paths: TrainingPaths,
+    context: str = "none",
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Outcome:
+    """Train `learner`, cross-validate it by groups, and write the outputs of `paths`."""
+    progress = progress or Progress()
+    asked = parse_context(context)
+    label_files = files_of(sampling.labels) if isinstance(sampling.labels, RasterSource) else set()
+    check_paths(paths.maps, [paths.model, paths.report], imagery.files() | label_files)
+    with BandStack(imagery, progress) as stack, staged_outputs() as staging:
+        mapper = Mapper(imagery, stack, paths.maps, progress)
+        drawn = draw_training_set(stack, sampling, mapper.extent, seed, progress)
+        _log_classes(drawn, progress)
+        progress.update(0.05)
+        model, trained, accuracy = _train_model(
+            stack, drawn, learner, asked, seed, progress.part(0.05, 0.4)
+        )
+        _log_result(model, drawn, trained, accuracy, progress)
+        if paths.model:
+            staging.write_bytes(paths.model, model_bytes(model))
+        coverage = mapper.write(model, model.bands, staging, progress.part(0.4, 1))
+        titles = [stack.titles[band] for band in model.bands]
+        outcome = Outcome(model, stack.grid, titles, drawn, trained, accuracy, coverage)
+        if paths.report:
+            from .trainingreport import training_report
+
+            staging.write_text(paths.report, training_report(outcome))
+        progress.check()
+    return outcome
+
+
+def _train_model(
+    stack: BandStack,
+    drawn: TrainingSet,
+    learner: Learner,
+    context: Context | None,
+    seed: int,
+    progress: Progress,
+) -> tuple[Model, Trained, Estimate]:
+    context = context or Context()
+    features = FeatureReader(stack, drawn.bands, context).read_pixels(
+        drawn.rows, drawn.columns, progress
+    )
+    samples, mean, scale = drawn.samples(features)
+    trained = train(learner, samples, seed, progress)
+    judged = trained.validation.judged
+    accuracy = overall_accuracy(
+        trained.validation.labels == drawn.labels[judged], drawn.groups[judged]
+    )
+    training: dict[str, Any] = {
+        "settings": {**trained.fit.settings, "SEED": seed},
+        "samples": np.bincount(drawn.labels).tolist(),
+        "cv_accuracy": None if math.isnan(accuracy.value) else accuracy.value,
+        "digest": drawn.digest,
+    }
+    model = Model(
+        tuple(stack.names), drawn.bands, context, mean, scale,
+        trained.fit.classifier, trained.confidence, drawn.legend, training,
+    )  # fmt: skip
+    return model, trained, accuracy
+
+
+def _log_classes(drawn: TrainingSet, progress: Progress) -> None:
+    counts = zip(np.bincount(drawn.labels), drawn.available, drawn.group_counts())
+    lines = [
+        f"  {item.code} {item.name}".rstrip()
+        + f": {taken:,} of {pixels:,} pixels, in {groups:,} groups"
+        for item, (taken, pixels, groups) in zip(drawn.legend.classes, counts)
+    ]
+    progress.info(
+        "\n".join(["Samples (a group is a polygon, a point, a patch or a site):", *lines])
+    )
+    if drawn.held_out:
+        progress.info(
+            f"{len(drawn.held_out):,} features are held out, and play no part in training."
+        )
+
+
+def _log_result(
+    model: Model, drawn: TrainingSet, trained: Trained, accuracy: Estimate, progress: Progress
+) -> None:
+    settings = (
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in model.training["settings"].items()
+    )
+    progress.info(
+        f"Trained with {', '.join(settings)}: {model.classifier.vector_count:,} distinct vectors."
+    )
+    judged = set(drawn.labels[trained.validation.judged].tolist())
+    unassessed = [title for label, title in enumerate(model.legend.titles) if label not in judged]
+    if unassessed:
+        progress.warn(
+            f"Not assessed, having only one polygon or group: {', '.join(unassessed)}. "
+            "Draw a second one for each."
+        )
+    if judged:
+        interval = (
+            ""
+            if math.isnan(accuracy.low)
+            else f" (95% interval {accuracy.low:.1%} to {accuracy.high:.1%})"
+        )
+        progress.info(
+            f"Cross-validated accuracy, on unseen groups: {accuracy.value:.1%}{interval}."
+        )

@@ -1,0 +1,78 @@
+"""What every learner is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..model.expansion import Classifier
+from ..progress import Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Standardised `values` (n, features) with `labels` from 0 to `classes` - 1, all present.
+
+    Samples of one of the `groups` are near copies, and stay on one side of every split.
+    `weights` average 1.
+    """
+
+    values: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    weights: np.ndarray
+    classes: int
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, which: np.ndarray) -> Samples:
+        arrays = (self.values, self.labels, self.groups, self.weights)
+        values, labels, groups, weights = (array[which] for array in arrays)
+        return Samples(values, labels, groups, weights, self.classes)
+
+    @property
+    def features(self) -> int:
+        return self.values.shape[1]
+
+    @classmethod
+    def of(
+        cls, values: np.ndarray, labels: np.ndarray, groups: np.ndarray | None = None
+    ) -> Samples:
+        """Unweighted samples with any kind of label; without `groups` each stands alone."""
+        classes, indices = np.unique(labels, return_inverse=True)
+        groups = np.arange(len(indices)) if groups is None else groups
+        groups = np.unique(groups, return_inverse=True)[1]
+        return cls(np.asarray(values, float), indices, groups, np.ones(len(indices)), len(classes))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted classifier.
+
+    `settings` are what was used, chosen values included, by parameter name and fit for JSON.
+    `details` is whatever else the learner has for its algorithm and its report.
+    """
+
+    classifier: Classifier
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    details: Any = None
+
+
+class Learner(Protocol):
+    """A method with its settings."""
+
+    def fit(self, samples: Samples, seed: int, progress: Progress) -> Fit:
+        """The whole procedure, every choice included, so that cross-validation judges all of it.
+
+        The result depends on `seed`, and never on `progress.threads`.
+        """
+
+
+def standardisation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the standard deviation of each column; 1 for that of a constant column."""
+    spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0, dtype=float), 1)
+    return values.mean(axis=0, dtype=float), spread

@@ -1,0 +1,86 @@
+"""Choosing settings on grouped folds, and leaving the default only on evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..model.engine import member_predictions
+from ..model.expansion import Classifier
+from ..model.kernels import Kernel
+from ..parallel import run_all
+from ..progress import Progress
+from .folds import ALWAYS_TRAINS, assign_folds, splits
+from .samples import Samples
+from .svm import SvmFitter
+
+DEFAULT_COST = 10.0
+COST_FACTORS = (1.0, 0.1, 10.0)
+GAMMA_FACTORS = (1.0, 0.25, 4.0)
+FOLDS = 3
+# A rival must lead the default by this many standard errors, counted over groups.
+_STANDARD_ERRORS = 2.0
+
+
+def default_gamma(features: int) -> float:
+    return 0.5 / features
+
+
+def best_supported(correct: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> int:
+    """Which candidate to take: 0, the default, unless another is surely better.
+
+    `correct` (candidates, n) scores held-out samples. Candidates are ranked by the low end of
+    their gain over the default, whose standard error treats each group as one observation.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    count = groups.max(initial=-1) + 1
+    if count < 2:
+        return 0
+    gains = np.array([np.bincount(groups, row * weights) for row in correct.astype(float)])
+    gains -= gains[0]
+    error = np.sqrt(np.square(gains).sum(axis=1))
+    return int(np.argmax(gains.sum(axis=1) - _STANDARD_ERRORS * error))
+
+
+def choose_svm_setting(
+    samples: Samples,
+    kernel: str,
+    degree: int,
+    gamma: float | None,
+    cost: float | None,
+    seed: int,
+    progress: Progress,
+) -> tuple[float, float]:
+    """`gamma` and `cost`, each chosen with one SVM on grouped folds where it is None."""
+    factors = GAMMA_FACTORS[: 1 if kernel == "linear" else None]
+    gammas = [gamma] if gamma else [default_gamma(samples.features) * f for f in factors]
+    costs = [cost] if cost else [DEFAULT_COST * factor for factor in COST_FACTORS]
+    if len(gammas) * len(costs) == 1:
+        return gammas[0], costs[0]
+    folds = assign_folds(samples.labels, samples.groups, FOLDS, seed)
+    judged = folds != ALWAYS_TRAINS
+    correct = np.concatenate(
+        run_all(
+            lambda g: _score_costs(samples, Kernel(kernel, g, degree), costs, folds, progress),
+            gammas,
+            progress,
+        )
+    )
+    best = best_supported(correct[:, judged], samples.groups[judged], samples.weights[judged])
+    return gammas[best // len(costs)], costs[best % len(costs)]
+
+
+def _score_costs(
+    samples: Samples, kernel: Kernel, costs: Sequence[float], folds: np.ndarray, progress: Progress
+) -> np.ndarray:
+    fitter = SvmFitter(samples, kernel)
+    correct = np.zeros((len(costs), len(samples)), bool)
+    for train, test in splits(folds):
+        progress.check()
+        machines = fitter.fit_each(np.bincount(train, minlength=len(samples)), costs)
+        rivals = Classifier(samples.classes, (fitter.expansion(machines),))
+        correct[:, test] = (
+            member_predictions(rivals, samples.values[test].T) == samples.labels[test]
+        )
+    return correct

@@ -1,0 +1,101 @@
+"""The one engine: every member of a classifier, evaluated in full for blocks of pixels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .decisions import elect, first_highest, member_labels, tally, to_probabilities
+from .evaluate import Evaluator
+from .expansion import PAIRWISE, Classifier, Expansion
+
+_BLOCK_VALUES = 1 << 19
+
+
+class Engine:
+    """Points are standardised features (features, n); labels count classes from 0."""
+
+    def __init__(self, classifier: Classifier, dtype: Any = np.float32) -> None:
+        self.classes = classifier.classes
+        self._votes = classifier.combine == "vote"
+        self._evaluators = [
+            Evaluator(
+                e.averaged() if e.link == PAIRWISE and not self._votes else e, _precision(e, dtype)
+            )
+            for e in classifier.expansions
+        ]
+        outputs = max(evaluator.expansion.biases.size for evaluator in self._evaluators)
+        self._block = block_size(outputs)
+
+    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Labels (n,) and uncalibrated probabilities (classes, n)."""
+        labels, probabilities = in_blocks(self._predict, points, self._block)
+        return labels, probabilities
+
+    def _predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """SVMs' decisions are averaged and then coupled; other members' probabilities averaged."""
+        votes = np.zeros((self.classes, points.shape[1]), np.float32)
+        probabilities = np.zeros_like(votes)
+        decisions, svm_share = [], 0.0
+        for evaluator in self._evaluators:
+            outputs, link, shares = (
+                evaluator(points),
+                evaluator.expansion.link,
+                evaluator.expansion.shares,
+            )
+            if self._votes:
+                votes += tally(member_labels(outputs, link, self.classes), shares, self.classes)
+            if link == PAIRWISE:
+                decisions.append(_weighted_sum(outputs, shares))
+                svm_share += float(shares.sum())
+            else:
+                probabilities += _weighted_sum(
+                    to_probabilities(outputs, link, self.classes), shares
+                )
+        if decisions:
+            mean = sum(decisions[1:], decisions[0]) / svm_share
+            probabilities += svm_share * to_probabilities(mean, PAIRWISE, self.classes)
+        probabilities /= probabilities.sum(axis=0)
+        labels = elect(votes, probabilities) if self._votes else first_highest(probabilities)
+        return labels, probabilities
+
+
+def member_predictions(classifier: Classifier, points: np.ndarray) -> np.ndarray:
+    """(members, n): the label that each member alone gives to points (features, n)."""
+
+    def predict(expansion: Expansion) -> np.ndarray:
+        evaluate = Evaluator(expansion, _precision(expansion, np.float32))
+        return in_blocks(
+            lambda block: (member_labels(evaluate(block), expansion.link, classifier.classes),),
+            points,
+            block_size(expansion.biases.size),
+        )[0]
+
+    return np.concatenate([predict(expansion) for expansion in classifier.expansions])
+
+
+def block_size(values_per_pixel: int) -> int:
+    """How many pixels to take at once, so that a pass stays in cache and is still worth a call."""
+    return int(np.clip(_BLOCK_VALUES // values_per_pixel // 64 * 64, 64, 16384))
+
+
+def in_blocks(
+    compute: Callable[[np.ndarray], tuple[np.ndarray, ...]], points: np.ndarray, size: int
+) -> tuple[np.ndarray, ...]:
+    """The results of `compute` on blocks of `points`, joined along the last axis."""
+    if points.shape[1] <= size:
+        return compute(points)
+    blocks = [compute(points[:, at : at + size]) for at in range(0, points.shape[1], size)]
+    return tuple(np.concatenate(parts, axis=-1) for parts in zip(*blocks))
+
+
+def _weighted_sum(outputs: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.einsum("omn,m->on", outputs, shares.astype(outputs.dtype))
+
+
+def _precision(expansion: Expansion, dtype: Any) -> Any:
+    """Polynomials cancel large terms against each other, and overflow float32 far out."""
+    kernel = getattr(expansion.basis, "kernel", None)
+    return np.float64 if kernel and kernel.name == "poly" else dtype

@@ -1,0 +1,60 @@
+"""A trained model: everything needed to turn bands into classes and probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..legend import Legend
+from .confidence import Confidence
+from .context import Context
+from .engine import Engine, block_size, in_blocks
+from .expansion import Classifier
+
+# In standard deviations. Nothing is learnt this far out, and powers of more would overflow.
+_FARTHEST = 1e3
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`band_names` describes the training image, of which `bands` (indices) are used.
+
+    `mean` and `scale` standardise the features: those bands, then their context. `training` says
+    how the model was made, in values fit for JSON.
+    """
+
+    band_names: tuple[str, ...]
+    bands: np.ndarray
+    context: Context
+    mean: np.ndarray
+    scale: np.ndarray
+    classifier: Classifier
+    confidence: Confidence
+    legend: Legend
+    training: Mapping[str, Any]
+
+
+class Predictor:
+    """A classifier with its calibration, ready for pixels. Threads may share it."""
+
+    def __init__(
+        self, classifier: Classifier, confidence: Confidence, mean: np.ndarray, scale: np.ndarray
+    ) -> None:
+        self._engine, self._confidence = Engine(classifier), confidence
+        self._mean, self._scale = (a.astype(np.float32)[:, None] for a in (mean, scale))
+        self.block = block_size(max(len(mean), classifier.classes**2 // 2))
+
+    def predict(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """From raw (features, n): labels, probabilities (classes, n), and the unfamiliar."""
+        labels, probabilities, unfamiliar = in_blocks(self._predict, features, self.block)
+        return labels, probabilities, unfamiliar
+
+    def _predict(self, features: np.ndarray) -> tuple[np.ndarray, ...]:
+        points = np.subtract(features, self._mean, dtype=np.float32, order="C")
+        points /= self._scale
+        np.clip(points, -_FARTHEST, _FARTHEST, out=points)
+        labels, probabilities = self._engine.predict(points)
+        return labels, *self._confidence.apply(points, labels, probabilities)

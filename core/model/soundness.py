@@ -1,0 +1,109 @@
+"""Checks that the parts of a model from a file fit together, so that the engine can trust it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import limits
+from ..legend import Legend
+from .confidence import Confidence
+from .context import Context
+from .expansion import LINKS, PAIRWISE, Classifier, Expansion, KernelBasis, MonomialBasis
+from .kernels import KERNELS, Kernel
+from .model import Model
+
+_LARGEST_NUMBER = 1e30  # so that float32 holds it
+
+
+def check_model(model: Any) -> None:
+    """Raise ValueError, naming the part, unless `model` is sound."""
+    _require(isinstance(model, Model), "the model")
+    names, context, classifier = model.band_names, model.context, model.classifier
+    _require(isinstance(names, tuple) and all(isinstance(n, str) for n in names), "band names")
+    _require(len(names) <= limits.BANDS, "the number of bands")
+    _check_indices(model.bands, len(names))
+    _check_context(context)
+    features = context.feature_count(len(model.bands))
+    _check_array(model.mean, (features,), "the scaling")
+    _check_array(model.scale, (features,), "the scaling", least=1 / _LARGEST_NUMBER)
+    _require(isinstance(model.legend, Legend) and isinstance(model.training, dict), "the legend")
+    _require(isinstance(classifier, Classifier), "the classifier")
+    _require(_is_whole(classifier.classes, 2, limits.CLASSES), "the number of classes")
+    _require(classifier.classes == len(model.legend), "the number of classes")
+    _require(classifier.combine in ("vote", "average"), "the way of combining")
+    _require(isinstance(classifier.expansions, tuple), "the members")
+    for expansion in classifier.expansions:
+        _check_expansion(expansion, classifier.classes, features)
+    _require(1 <= classifier.member_count <= limits.MEMBERS, "the number of members")
+    _check_confidence(model.confidence, classifier.classes, features)
+
+
+def _check_context(context: Any) -> None:
+    _require(isinstance(context, Context) and isinstance(context.windows, tuple), "the context")
+    sizes_fit = all(_is_whole(size, 3, limits.WINDOW) and size % 2 for size in context.windows)
+    _require(sizes_fit and len(context.windows) <= 4, "the context's windows")
+
+
+def _check_confidence(confidence: Any, classes: int, features: int) -> None:
+    _require(isinstance(confidence, Confidence), "the calibration")
+    _require(_is_number(confidence.sharpness, 0, 100), "the calibration")
+
+
+def _check_expansion(expansion: Any, classes: int, features: int) -> None:
+    _require(isinstance(expansion, Expansion) and expansion.link in LINKS, "a member")
+    _check_basis(expansion.basis, classes, features)
+    members = len(expansion.shares)
+    outputs = classes * (classes - 1) // 2 if expansion.link == PAIRWISE else classes
+    _require(members > 0, "the members")
+    _check_array(expansion.shares, (members,), "the members' shares", least=1e-9)
+    _check_array(expansion.biases, (members, outputs), "the biases")
+    if expansion.class_sizes is not None:
+        _require(expansion.link == PAIRWISE, "the support vectors")
+        outputs = classes - 1
+    _check_array(expansion.weights, (members, outputs, len(expansion.basis)), "the weights")
+
+
+def _check_basis(basis: Any, classes: int, features: int) -> None:
+    _require(isinstance(basis, (KernelBasis, MonomialBasis)), "a basis")
+    _check_indices(basis.bands, features)
+    if isinstance(basis, MonomialBasis):
+        _require(_is_whole(basis.degree, 1, limits.DEGREE), "the degree")
+        return
+    kernel = basis.kernel
+    _require(isinstance(kernel, Kernel) and kernel.name in KERNELS, "the kernel")
+    _require(_is_number(kernel.gamma, 1e-30, 1e9), "gamma")
+    _require(_is_whole(kernel.degree, 1, limits.DEGREE), "the degree")
+    _require(len(basis) <= limits.SAMPLES, "the number of vectors")
+    _check_array(basis.vectors, (len(basis), len(basis.bands)), "the vectors")
+    if basis.class_sizes is not None:
+        _check_array(basis.class_sizes, (classes,), "the vectors' classes", least=0, kind="i")
+        _require(sum(basis.class_sizes.tolist()) == len(basis), "the vectors' classes")
+
+
+def _check_indices(indices: Any, count: int) -> None:
+    _check_array(indices, (len(indices),), "the bands", least=0, kind="i")
+    _require(0 < len(indices) <= count and indices.max() < count, "the bands")
+
+
+def _check_array(
+    array: Any, shape: tuple[int, ...], part: str, least: float = -_LARGEST_NUMBER, kind: str = "f"
+) -> None:
+    _require(
+        isinstance(array, np.ndarray) and (array.shape, array.dtype.kind) == (shape, kind), part
+    )
+    _require(not array.size or least <= array.min() <= array.max() <= _LARGEST_NUMBER, part)
+
+
+def _is_whole(value: Any, least: int, most: int) -> bool:
+    return type(value) is int and least <= value <= most
+
+
+def _is_number(value: Any, least: float, most: float) -> bool:
+    return type(value) in (int, float) and least <= value <= most
+
+
+def _require(condition: Any, part: str) -> None:
+    if not condition:
+        raise ValueError(f"wrong value or size in {part}")

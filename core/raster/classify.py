@@ -1,0 +1,155 @@
+"""Classifying a band stack into class, uncertainty and probability rasters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from ..errors import UserError
+from ..model.decisions import of_label
+from ..model.model import Model, Predictor
+from ..outputs import PathLike, Staging
+from ..progress import Progress
+from .area import AreaMask
+from .classmap import DIGEST_KEY, class_encoding, class_writer, store_legend
+from .features import FeatureReader
+from .grid import Window
+from .loop import plan_windows, process_windows
+from .writer import Write, raster_writer
+
+
+@dataclass(frozen=True)
+class MapPaths:
+    """Where each raster goes; None skips it."""
+
+    classes: PathLike | None = None
+    uncertainty: PathLike | None = None
+    probability: PathLike | None = None
+
+    def wanted(self) -> dict[str, PathLike]:
+        return {name: path for name, path in vars(self).items() if path}
+
+
+@dataclass
+class Coverage:
+    """How many pixels got a class, and how many of those are unlike the training data."""
+
+    classified: int = 0
+    unfamiliar: int = 0
+
+    @property
+    def unfamiliar_share(self) -> float:
+        return self.unfamiliar / max(self.classified, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class _WindowTask:
+    """Reads and classifies one window of the map. It can be sent to another process."""
+
+    features: FeatureReader
+    predictor: Predictor
+    model: Model
+    extent: Window
+    area: AreaMask | None
+    wanted: tuple[str, ...]
+    check: Callable[[], None] = field(default=Progress().check)
+
+    def __call__(self, window: Window) -> tuple[dict[str, np.ndarray], Coverage]:
+        window = window._replace(
+            column=window.column + self.extent.column, row=window.row + self.extent.row
+        )
+        layers, coverage = self._blank_layers(window.size), Coverage()
+        if self.area and not self.area.touches(window):
+            return layers, coverage
+        values = self.features.read(window).reshape(len(self.features), -1)
+        valid = ~np.isnan(values).any(axis=0)
+        if self.area:
+            valid &= self.area.inside(window).ravel()
+        everywhere, places = valid.all(), np.flatnonzero(valid)
+        for start in range(0, len(places), self.predictor.block):
+            self.check()
+            run = slice(start, start + self.predictor.block)
+            at = run if everywhere else places[run]
+            labels, probabilities, unfamiliar = self.predictor.predict(values[:, at])
+            self._fill(layers, at, labels, probabilities)
+            coverage.classified += len(labels)
+            coverage.unfamiliar += int(np.count_nonzero(unfamiliar))
+        return layers, coverage
+
+    def _blank_layers(self, pixels: int) -> dict[str, np.ndarray]:
+        dtype, nodata = class_encoding(self.model.legend)
+        bands = {"uncertainty": 1, "probability": len(self.model.legend)}
+        return {
+            name: np.full((1, pixels), nodata, dtype)
+            if name == "classes"
+            else np.full((bands[name], pixels), np.nan, np.float32)
+            for name in self.wanted
+        }
+
+    def _fill(
+        self,
+        layers: dict[str, np.ndarray],
+        at: slice | np.ndarray,
+        labels: np.ndarray,
+        probabilities: np.ndarray,
+    ) -> None:
+        if "classes" in layers:
+            layers["classes"][0, at] = self.model.legend.codes.take(labels)
+        if "uncertainty" in layers:
+            layers["uncertainty"][0, at] = 1 - of_label(probabilities, labels)
+        if "probability" in layers:
+            layers["probability"][:, at] = probabilities
+
+
+def classify(
+    model: Model,
+    features: FeatureReader,
+    extent: Window,
+    area: AreaMask | None,
+    paths: MapPaths,
+    staging: Staging,
+    progress: Progress,
+    executor: Executor | None = None,
+) -> Coverage:
+    """Write the rasters of `paths` for the pixels of `extent` that lie in `area`."""
+    grid, total = features.stack.grid.cropped(extent), Coverage()
+    predictor = Predictor(model.classifier, model.confidence, model.mean, model.scale)
+    task = _WindowTask(features, predictor, model, extent, area, tuple(paths.wanted()))
+    if executor is None:
+        task = replace(task, check=progress.check)
+    # The same windows whatever is written, so that another output cannot change a class.
+    floats = len(features.stack) + len(features) + len(model.legend)
+    with ExitStack() as files:
+        writers: dict[str, Write] = {}
+        describe = partial(store_legend, legend=model.legend)
+        for name, path in paths.wanted().items():
+            digest = {DIGEST_KEY: str(model.training.get("digest", ""))}
+            bands = model.legend.titles if name == "probability" else [name]
+            writers[name] = files.enter_context(
+                class_writer(staging, path, grid, model.legend, digest)
+                if name == "classes"
+                else raster_writer(
+                    staging, path, grid, bands, describe=describe if name == "probability" else None
+                )
+            )
+
+        def write(window: Window, result: tuple[dict[str, np.ndarray], Coverage]) -> None:
+            for name, values in result[0].items():
+                writers[name](window, values)
+            total.classified += result[1].classified
+            total.unfamiliar += result[1].unfamiliar
+
+        process_windows(
+            task, write, plan_windows(grid, features.stack.block, floats), progress, executor
+        )
+    if not total.classified:
+        raise UserError(
+            "No pixel to classify has data in every band. Check the image's nodata, the mask, "
+            "the area and the extent."
+        )
+    return total

@@ -1,0 +1,36 @@
+"""The list of algorithms."""
+
+from __future__ import annotations
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from .algorithms.applymodel import ApplyModel
+from .algorithms.base import icon_path
+from .algorithms.svmensemble import SvmEnsembleAlgorithm
+
+ALGORITHMS = (
+    SvmEnsembleAlgorithm,
+    ApplyModel,
+)
+
+
+class KernelCoverProvider(QgsProcessingProvider):
+    def id(self) -> str:
+        return "kernelcover"
+
+    def name(self) -> str:
+        return "KernelCover"
+
+    def icon(self) -> QIcon:
+        return QIcon(self.svgIconPath())
+
+    def svgIconPath(self) -> str:
+        return icon_path("kernelcover")
+
+    def loadAlgorithms(self) -> None:
+        for algorithm in ALGORITHMS:
+            self.addAlgorithm(algorithm())
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return ["tif", "tiff"]
