@@ -7,7 +7,6 @@ from typing import Any
 
 from qgis.core import (
     Qgis,
-    QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
@@ -19,9 +18,9 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
+from qgis.core import QgsProcessingParameterDefinition as Parameter
 from qgis.PyQt.QtCore import QCoreApplication
 
-Parameter = QgsProcessingParameterDefinition
 Source = Qgis.ProcessingSourceType
 
 # The empty field of the points that we hand out for labelling.
@@ -48,12 +47,18 @@ def raster(name: str, label: str, tip: str, optional: bool = False) -> Parameter
     return with_tip(QgsProcessingParameterRasterLayer(name, label, optional=optional), tip)
 
 
-def layers(name: str, label: str, tip: str, kind: Source, optional: bool = True) -> Parameter:
+def layers(
+    name: str, label: str, tip: str, kind: Qgis.ProcessingSourceType, optional: bool = True
+) -> Parameter:
     return with_tip(QgsProcessingParameterMultipleLayers(name, label, kind, optional=optional), tip)
 
 
 def features(
-    name: str, label: str, tip: str, kind: Source = Source.VectorAnyGeometry, optional: bool = False
+    name: str,
+    label: str,
+    tip: str,
+    kind: Qgis.ProcessingSourceType = Source.VectorAnyGeometry,
+    optional: bool = False,
 ) -> Parameter:
     return with_tip(
         QgsProcessingParameterFeatureSource(name, label, [kind], optional=optional), tip
@@ -122,7 +127,7 @@ def vector_output(
     name: str,
     label: str,
     tip: str,
-    kind: Source = Source.VectorAnyGeometry,
+    kind: Qgis.ProcessingSourceType = Source.VectorAnyGeometry,
     by_default: bool = False,
 ) -> Parameter:
     return with_tip(
