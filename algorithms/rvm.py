@@ -1,0 +1,87 @@
+"""kernelcover:rvm"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsGeometry, QgsPointXY
+
+from ..core.progress import Progress
+from . import parameters as p
+from .parameters import Parameter, tr
+from .trainer import Trainer, kernel_settings
+
+if TYPE_CHECKING:
+    from ..core.jobs.train import Outcome
+    from ..core.learn.samples import Learner
+    from .inputs import Inputs
+    from .results import Results
+
+VECTORS = "OUTPUT_RELEVANCE_VECTORS"
+
+
+class RvmAlgorithm(Trainer):
+    key = "rvm"
+    title = tr("Classify with a relevance vector machine")
+    about = (
+        tr("Makes a land-cover map and its uncertainty with a sparse Bayesian model."),
+        tr(
+            "It is about as accurate as the SVM ensemble, from far fewer vectors, so it trains "
+            "more slowly and maps faster. It has no cost to tune, and can show which samples or "
+            "bands carry the model."
+        ),
+        tr("Runs on a stock QGIS: nothing needs installing."),
+    )
+    keywords = tr("classification,supervised,land cover,rvm,sparse,bayesian,probability,foody")
+
+    def method_parameters(self) -> list[Parameter]:
+        prior_tip = tr("Of the Gamma prior on each weight's precision. 0 lets the data decide.")
+        return [
+            p.choice(
+                "STRATEGY",
+                tr("Multi-class strategy"),
+                tr("multinomial: all classes in one model. one_vs_all: a model for each class."),
+                ("multinomial", "one_vs_all"),
+            ),
+            p.choice(
+                "BASIS",
+                tr("Basis"),
+                tr("kernel: chooses samples. bands: a linear model that chooses bands by class."),
+                ("kernel", "bands"),
+            ),
+            p.real("PRIOR_SHAPE", tr("Hyperprior shape"), prior_tip, 0),
+            p.real("PRIOR_RATE", tr("Hyperprior rate"), prior_tip, 0),
+        ]
+
+    def method_outputs(self) -> list[Parameter]:
+        tip = tr("The samples that carry the model, with their classes and weights.")
+        return [p.vector_output(VECTORS, tr("Relevance vectors"), tip, p.Source.VectorPoint)]
+
+    def learner(self, inputs: Inputs) -> Learner:
+        from ..core.learn.rvm.learner import RelevanceMachine
+
+        return RelevanceMachine(
+            strategy=inputs.choice("STRATEGY"),
+            basis=inputs.choice("BASIS"),
+            prior_shape=inputs.real("PRIOR_SHAPE"),
+            prior_rate=inputs.real("PRIOR_RATE"),
+            **kernel_settings(inputs),
+        )
+
+    def deliver(self, outcome: Outcome, results: Results, progress: Progress) -> None:
+        from ..core.jobs.relevance import VECTOR_FIELDS, log_relevance, vector_points
+        from .results import fields_of
+        from .styles import class_features
+
+        log_relevance(outcome, progress)
+        if not results.wants(VECTORS):
+            return
+        if outcome.trained.fit.details.basis == "bands":
+            progress.warn(tr("The layer of relevance vectors is empty: BASIS bands has none."))
+        rows = (
+            (QgsGeometry.fromPointXY(QgsPointXY(x, y)), values)
+            for x, y, values in vector_points(outcome)
+        )
+        crs = QgsCoordinateReferenceSystem.fromWkt(outcome.grid.crs)
+        results.write_features(VECTORS, fields_of(VECTOR_FIELDS), Qgis.WkbType.Point, crs, rows)
+        results.style(VECTORS, class_features("class", outcome.model.legend))
