@@ -5,13 +5,21 @@ from __future__ import annotations
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from .algorithms.accuracy import Accuracy
 from .algorithms.applymodel import ApplyModel
 from .algorithms.base import icon_path
+from .algorithms.comparemaps import CompareMaps
+from .algorithms.rvm import RvmAlgorithm
 from .algorithms.svmensemble import SvmEnsembleAlgorithm
+from .algorithms.validationsample import ValidationSampleAlgorithm
 
 ALGORITHMS = (
     SvmEnsembleAlgorithm,
+    RvmAlgorithm,
     ApplyModel,
+    ValidationSampleAlgorithm,
+    Accuracy,
+    CompareMaps,
 )
 
 

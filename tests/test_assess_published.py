@@ -79,7 +79,7 @@ def olofsson():
 def test_olofsson_as_published(olofsson):
     source, figures = olofsson
     published = source["published"]
-    assert figures.proportions.T == approx(np.array(published["proportions"]), abs=5.1e-5)
+    assert approx(np.array(published["proportions"]), abs=5.1e-5) == figures.proportions.T
     assert figures.overall.value == approx(published["overall"], abs=0.005)
     assert 1.96 * figures.overall.se == approx(published["overall_ci95"], abs=0.005)
     assert values(figures.users) == approx(published["users"], abs=0.005)

@@ -43,6 +43,17 @@ class Tally:
         sums = np.bincount(cell, amounts[inside], size * size).reshape(size, size)
         return sums.astype(np.int64) if weights is None else sums
 
+    def padded(self, count: int) -> Tally:
+        """With `count` more points, which lie `OUTSIDE`."""
+        outside, group = np.full(count, OUTSIDE), self.group
+        return Tally(
+            np.r_[self.reference, outside],
+            np.r_[self.mapped, outside],
+            np.r_[self.count, np.ones(count, np.int64)],
+            self.class_count,
+            None if group is None else np.r_[group, group.max() + 1 + np.arange(count)],
+        )
+
 
 @dataclass(frozen=True)
 class Strata:
@@ -60,8 +71,13 @@ class Strata:
         size = len(self.area)
         if tally.group is None:
             return np.bincount(self.index, tally.count, size).astype(np.int64)
-        pairs = np.unique(tally.group.astype(np.int64) * size + self.index)
-        return np.bincount(pairs % size, minlength=size)
+        group = np.unique(tally.group, return_inverse=True)[1]
+        return np.bincount(np.unique(group * size + self.index) % size, minlength=size)
+
+    def weights(self, tally: Tally) -> np.ndarray:
+        """The area (rows,) that each row stands for."""
+        drawn = np.bincount(self.index, tally.count)
+        return tally.count * self.area[self.index] / drawn[self.index]
 
 
 @dataclass(frozen=True)
@@ -100,6 +116,14 @@ def overall_accuracy(
     return proportion(float(np.average(hits, weights=weights[used])), survey.spread(hits, ones))
 
 
+def mean_difference(survey: Survey, first: np.ndarray, second: np.ndarray) -> Estimate:
+    """How much more accurate one map is than another, from which rows (rows,) each got right."""
+    lead = first.astype(float) - second
+    unseen = np.square(np.bincount(survey.stratum, survey.share * survey.alone)).sum()
+    spread = survey.spread(lead, np.ones(len(lead)), float(unseen))
+    return symmetric(float((survey.share * lead).sum()), spread, lowest=-1.0)
+
+
 def sample_figures(tally: Tally, check: Callable[[], None] = lambda: None) -> Figures:
     """The figures by counts, every pixel weighing the same. `check` is called between classes."""
     return _Estimator(tally, Survey(tally.count, tally.count, tally.group)).figures(1.0, check)
@@ -108,9 +132,8 @@ def sample_figures(tally: Tally, check: Callable[[], None] = lambda: None) -> Fi
 def weighted_survey(tally: Tally, strata: Strata) -> Survey:
     """The rows of `tally`, each standing for its part of its stratum's area."""
     drawn = np.bincount(strata.index, tally.count, len(strata.area))
-    weight = tally.count * strata.area[strata.index] / drawn[strata.index]
     sampled = None if strata.pixels is None else drawn / np.maximum(strata.pixels, drawn).clip(1)
-    return Survey(tally.count, weight, tally.group, strata.index, sampled)
+    return Survey(tally.count, strata.weights(tally), tally.group, strata.index, sampled)
 
 
 def weighted_figures(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scipy.special import stdtrit
 
@@ -89,6 +89,8 @@ def allowing_for_misses(estimate: Estimate, down: float, up: float) -> Estimate:
     def reach(step: float) -> float:
         return step / 2 + Z_95 * math.hypot(estimate.se, step) if 2 * step > estimate.se else 0.0
 
+    if estimate.se == 0 and math.isnan(estimate.low):
+        estimate = replace(estimate, low=estimate.value, high=estimate.value)
     low = min(estimate.low, estimate.value - reach(down))
     high = max(estimate.high, estimate.value + reach(up))
     return Estimate(estimate.value, estimate.se, max(low, 0.0), min(high, 1.0))

@@ -18,26 +18,13 @@ def sample_size(weights: np.ndarray, users_accuracy: np.ndarray, standard_error:
     return max(math.ceil(round(float(deviation / standard_error) ** 2, 6)), 1)
 
 
-def expected_standard_error(
-    weights: np.ndarray, users_accuracy: np.ndarray, counts: np.ndarray
-) -> float:
-    """The standard error of overall accuracy that `counts` (strata,) points would give."""
-    used = counts > 0
-    share, accuracy = weights[used] / weights[used].sum(), users_accuracy[used]
-    return math.sqrt((share**2 * accuracy * (1 - accuracy) / counts[used]).sum())
-
-
 def allocate(total: int, weights: np.ndarray, pixels: np.ndarray, minimum: int = 0) -> np.ndarray:
     """Share `total` points among strata in proportion to `weights`. Arrays are (strata,).
 
     No stratum gets fewer than `minimum`, nor more than its `pixels`; the others make up for it.
+    `total` must not exceed the pixels of all strata.
     """
     floor = np.minimum(minimum, pixels)
-    if total > pixels.sum():
-        raise UserError(
-            f"{total:,} points were asked for, but only {pixels.sum():,} pixels have a class. "
-            "Ask for fewer points."
-        )
     if total < floor.sum():
         raise UserError(
             f"{total:,} points cannot give each of {len(pixels)} strata {minimum}. "

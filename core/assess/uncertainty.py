@@ -59,6 +59,42 @@ class Misallocation:
     highest: float
 
 
+@dataclass(frozen=True)
+class Diagnostics:
+    """All the tests of one uncertainty layer, on `count` samples.
+
+    An error is confident from `confident_from` up: the median confidence of the samples.
+    """
+
+    count: int
+    quartiles: list[Quartile]
+    confident_from: float
+    misallocations: list[Misallocation]
+    reliability: Reliability
+    auroc: float
+    masking: MaskingCurve
+
+
+def diagnose(
+    confidence: np.ndarray,
+    reference: np.ndarray,
+    mapped: np.ndarray,
+    weights: np.ndarray | None = None,
+    map_confidence: np.ndarray | None = None,
+) -> Diagnostics:
+    """Every test below, from class indices (n,). The two tables count samples, unweighted."""
+    correct, median = reference == mapped, float(np.median(confidence))
+    return Diagnostics(
+        len(confidence),
+        quartiles(confidence, correct),
+        median,
+        misallocations(confidence, reference, mapped, median),
+        reliability(confidence, correct, weights),
+        auroc(confidence, correct, weights),
+        masking_curve(confidence, correct, weights, map_confidence),
+    )
+
+
 def auroc(confidence: np.ndarray, correct: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The chance that a right sample is more confident than a wrong one; ties count half.
 

@@ -7,7 +7,8 @@ from osgeo import gdal, osr
 
 from ..errors import UserError
 from .access import gdal_errors
-from .grid import Grid, Window, spatial_reference
+from .crs import spatial_reference
+from .grid import Grid, Window
 
 _LATTICE = 65  # points along a side at which the grid's distortion is surveyed
 _TOLERANCE = 0.001  # of the mean area, across a cell; errors on either side of its centre cancel
@@ -40,6 +41,10 @@ class Ground:
         across = self._in_space(rows, columns + step) - self._in_space(rows, columns - step)
         spanned = np.linalg.norm(np.cross(down, across), axis=1)
         return spanned / (2 * step) ** 2 / _SQUARE_METRES_PER_HECTARE
+
+    def typical_pixel_area(self) -> float:
+        """The area of a pixel, at the median over the grid."""
+        return self._cell_shape()[2]
 
     def cells(self, windows: list[Window]) -> list[list[tuple[Window, float]]]:
         """Each window cut into cells whose pixels are all of one area, and that area."""

@@ -6,7 +6,7 @@ import base64
 import io
 import textwrap
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -69,7 +69,7 @@ def rows_size(count: int) -> tuple[float, float]:
 
 def interval_chart(
     names: Sequence[str],
-    series: dict[str, Sequence[Estimate]],
+    series: Mapping[str, Sequence[Estimate]],
     axis_label: str,
     caption: str,
     scale: float = 100.0,

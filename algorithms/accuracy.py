@@ -1,0 +1,181 @@
+"""kernelcover:accuracy"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsGeometry, QgsPointXY
+
+from ..core.errors import UserError
+from ..core.progress import Progress
+from . import parameters as p
+from . import reference
+from .base import Algorithm
+from .parameters import Parameter, tr
+
+if TYPE_CHECKING:
+    from ..core.assess.assessment import Assessment
+    from ..core.jobs.accuracy import Errors
+    from .inputs import Inputs
+    from .results import Results, Row
+
+_TABLES = tr("CSV files (*.csv);;Excel workbooks (*.xlsx)")
+_ERROR_FIELDS = {"ref_code": int, "reference": str, "map_code": int, "mapped": str}
+
+
+class Accuracy(Algorithm):
+    key = "accuracy"
+    title = tr("Assess accuracy and class areas")
+    section = "assess"
+    about = (
+        tr("Compares any class raster with reference data: accuracies, class areas and intervals."),
+        tr(
+            "The confusion matrix has the reference in rows and the map in columns. With polygons, "
+            "intervals count polygons, not pixels. Points from Draw a validation sample bring "
+            "their design with them, and then the area-weighted figures lead."
+        ),
+        tr("Given the map's uncertainty, it also tests whether that can be believed."),
+    )
+    keywords = tr("accuracy,confusion,error matrix,kappa,validation,area,olofsson,calibration")
+    figures: ClassVar[dict[str, str]] = {
+        "OVERALL_ACCURACY": tr("Overall accuracy, weighted by the design if that is known"),
+        "OVERALL_ACCURACY_LOW": tr("Overall accuracy, low end of the 95% interval"),
+        "OVERALL_ACCURACY_HIGH": tr("Overall accuracy, high end of the 95% interval"),
+        "SAMPLE_ACCURACY": tr("Share of the reference pixels that are right"),
+        "KAPPA": tr("Kappa, weighted like the overall accuracy"),
+        "QUANTITY_DISAGREEMENT": tr("Quantity disagreement"),
+        "ALLOCATION_DISAGREEMENT": tr("Allocation disagreement"),
+        "SAMPLE_COUNT": tr("Reference pixels used"),
+        "IS_TRAINING_ACCURACY": tr("1 if the reference is what the map was trained on, else 0"),
+        "AUROC": tr("How well the uncertainty finds errors (AUROC)"),
+        "CALIBRATION_ERROR": tr("Calibration error of the uncertainty"),
+    }
+
+    def parameters(self) -> Iterable[Parameter]:
+        return [
+            reference.map_parameter(),
+            *reference.reference_parameters(),
+            p.raster(
+                "UNCERTAINTY",
+                tr("Uncertainty of the map"),
+                tr("1 minus the probability of the mapped class, from 0 to 1."),
+                optional=True,
+            ),
+            *p.advanced(reference.area_parameter(), *_strata_parameters()),
+            *_outputs(),
+        ]
+
+    def check(self, inputs: Inputs) -> None:
+        reference.check_reference(inputs)
+        if inputs.is_given("STRATUM_FIELD"):
+            if not inputs.vectors("REFERENCE"):
+                raise UserError(tr("A stratum field needs reference samples, not a raster."))
+            inputs.vector("REFERENCE").field_index(inputs.text("STRATUM_FIELD"))
+
+    def execute(self, inputs: Inputs, results: Results, progress: Progress) -> None:
+        from ..core.jobs.accuracy import AssessmentPaths, assess_map
+        from ..core.outputs import staged_outputs
+
+        names = ("OUTPUT_REPORT", "OUTPUT_JSON", "OUTPUT_MATRIX", "OUTPUT_AREAS")
+        paths = AssessmentPaths(*map(results.path, names))
+        samples, given = reference.read_reference(inputs, progress, inputs.text("STRATUM_FIELD"))
+        found, errors = assess_map(
+            inputs.raster("INPUT"),
+            samples,
+            reference.read_area(inputs, progress),
+            inputs.optional_raster("UNCERTAINTY"),
+            replace(given, raster=inputs.optional_raster("STRATUM_RASTER")),
+            progress.part(0, 0.9),
+        )
+        with staged_outputs() as staging:
+            paths.write(found, staging)
+            progress.check()
+            as_csv = inputs.text("OUTPUT_ERRORS").lower().endswith(".csv")
+            _write_errors(found, errors, as_csv, results, progress)
+        _add_figures(found, results)
+
+
+def _strata_parameters() -> list[Parameter]:
+    return [
+        p.field(
+            "STRATUM_FIELD",
+            tr("Stratum field"),
+            tr("The stratum that each sample was drawn from. Alone, it must be the map's class."),
+            "REFERENCE",
+        ),
+        p.raster(
+            "STRATUM_RASTER",
+            tr("Stratum raster"),
+            tr("The strata that a random sample was drawn from; it may be the map itself."),
+            optional=True,
+        ),
+    ]
+
+
+def _outputs() -> list[Parameter]:
+    return [
+        p.report_output(tr("One self-contained page, fit to attach to a paper."), by_default=True),
+        p.vector_output(
+            "OUTPUT_ERRORS",
+            tr("Errors"),
+            tr("A point on each reference pixel that the map has wrong."),
+            p.Source.VectorPoint,
+        ),
+        p.file_output(
+            "OUTPUT_MATRIX",
+            tr("Confusion matrix"),
+            tr("Pixel counts, with the reference in rows and the map in columns."),
+            _TABLES,
+        ),
+        p.file_output(
+            "OUTPUT_AREAS",
+            tr("Class areas"),
+            tr("Mapped and estimated hectares, and area-weighted accuracies."),
+            _TABLES,
+        ),
+        reference.json_output(),
+    ]
+
+
+def _add_figures(found: Assessment, results: Results) -> None:
+    lead, doubt = found.leading, found.uncertainty
+    figures = {
+        "OVERALL_ACCURACY": lead.overall.value,
+        "OVERALL_ACCURACY_LOW": lead.overall.low,
+        "OVERALL_ACCURACY_HIGH": lead.overall.high,
+        "SAMPLE_ACCURACY": found.sample.overall.value,
+        "KAPPA": lead.kappa.value,
+        "QUANTITY_DISAGREEMENT": lead.quantity.value,
+        "ALLOCATION_DISAGREEMENT": lead.allocation.value,
+        "SAMPLE_COUNT": int(found.matrix.sum()),
+        "IS_TRAINING_ACCURACY": int(found.is_training),
+        "AUROC": doubt.auroc if doubt else math.nan,
+        "CALIBRATION_ERROR": doubt.reliability.error if doubt else math.nan,
+    }
+    for name, value in figures.items():
+        results.add_figure(name, value)
+
+
+def _write_errors(
+    found: Assessment, errors: Errors, as_csv: bool, results: Results, progress: Progress
+) -> None:
+    from ..core.report.data import csv_cell
+    from .results import fields_of
+    from .styles import class_features
+
+    classes = [(c.code, csv_cell(c.title) if as_csv else c.title) for c in found.legend.classes]
+
+    def rows() -> Iterator[Row]:
+        for x, y, truth, mapped, doubt in zip(*(column.tolist() for column in errors.columns)):
+            progress.check()
+            point = QgsGeometry.fromPointXY(QgsPointXY(x, y))
+            confidence = None if math.isnan(doubt) else round(1 - doubt, 6)
+            yield point, [*classes[truth], *classes[mapped], confidence]
+
+    fields = fields_of({**_ERROR_FIELDS, "confidence": float})
+    crs = QgsCoordinateReferenceSystem.fromWkt(errors.crs)
+    results.write_features("OUTPUT_ERRORS", fields, Qgis.WkbType.Point, crs, rows())
+    results.style("OUTPUT_ERRORS", class_features("ref_code", found.legend))

@@ -1,0 +1,69 @@
+"""kernelcover:comparemaps"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar
+
+from ..core.progress import Progress
+from . import parameters as p
+from . import reference
+from .base import Algorithm
+from .parameters import Parameter, tr
+
+if TYPE_CHECKING:
+    from .inputs import Inputs
+    from .results import Results
+
+
+class CompareMaps(Algorithm):
+    key = "comparemaps"
+    title = tr("Compare two maps")
+    section = "assess"
+    about = (
+        tr("Tests whether one class raster is more accurate than another on the same reference."),
+        tr(
+            "McNemar's test, on the samples that both maps classify. It is exact for small counts, "
+            "and adjusted for clustering where the reference is polygons. z is positive where "
+            "map A is the more accurate."
+        ),
+    )
+    keywords = tr("accuracy,mcnemar,significance,difference,validation,compare")
+    figures: ClassVar[dict[str, str]] = {
+        "Z": tr("McNemar's z, positive where map A is the more accurate"),
+        "P_VALUE": tr("Two-sided p-value"),
+        "ACCURACY_A": tr("Accuracy of map A, by counts"),
+        "ACCURACY_B": tr("Accuracy of map B, by counts"),
+    }
+
+    def parameters(self) -> Iterable[Parameter]:
+        return [
+            reference.map_parameter(tr("Map A")),
+            reference.map_parameter(tr("Map B"), "INPUT_B"),
+            *reference.reference_parameters(),
+            *p.advanced(reference.area_parameter()),
+            p.report_output(tr("The test, and each class in the two maps."), by_default=True),
+            reference.json_output(),
+        ]
+
+    def check(self, inputs: Inputs) -> None:
+        reference.check_reference(inputs)
+
+    def execute(self, inputs: Inputs, results: Results, progress: Progress) -> None:
+        from ..core.jobs.comparemaps import compare_maps, write_comparison
+
+        samples, given = reference.read_reference(inputs, progress)
+        found = compare_maps(
+            [inputs.raster("INPUT"), inputs.raster("INPUT_B")],
+            samples,
+            reference.read_area(inputs, progress),
+            given,
+            progress,
+        )
+        write_comparison(
+            found, results.path("OUTPUT_REPORT"), results.path("OUTPUT_JSON"), progress
+        )
+        results.add_figure("Z", found.test.z)
+        results.add_figure("P_VALUE", found.test.p_value)
+        for name, side in zip(("ACCURACY_A", "ACCURACY_B"), found.maps):
+            results.add_figure(name, side.accuracy.value)

@@ -1,0 +1,209 @@
+"""Assessing a class raster against a reference."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..assess.accuracy import sample_figures, weighted_figures
+from ..assess.assessment import Assessment
+from ..assess.matching import Matching
+from ..assess.uncertainty import Diagnostics, diagnose
+from ..errors import UserError
+from ..outputs import PathLike, Staging
+from ..progress import Progress
+from ..raster.access import RasterSource
+from ..raster.grid import Grid
+from ..raster.inventory import ClassMap, Inventory, open_map
+from ..raster.observations import Cases, uncertainty_sample
+from ..raster.reader import RasterReader
+from ..raster.shapes import Shapes
+from ..raster.workbook import workbook_bytes
+from ..report.accuracy import accuracy_report, cautions, summary_lines
+from ..report.data import area_rows, assessment_data, csv_text, json_text, matrix_rows
+from . import weighting
+from .reference import Evidence, Reference, gather, plain_name, reference_name
+from .weighting import CarriedDesign, Stratification, Weighting
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The wrongly mapped pixels.
+
+    `columns` are x and y in `crs`, the reference's and the map's class as indices into the
+    assessment's legend, and the uncertainty (NaN if unknown), each (n,).
+    """
+
+    crs: str
+    columns: tuple[np.ndarray, ...]
+
+
+@dataclass(frozen=True)
+class AssessmentPaths:
+    """Where the HTML report, the JSON and the two tables (.csv or .xlsx) go, if anywhere."""
+
+    report: PathLike | None = None
+    json: PathLike | None = None
+    matrix: PathLike | None = None
+    areas: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        for path in filter(None, (self.matrix, self.areas)):
+            if Path(path).suffix.lower() not in (".csv", ".xlsx"):
+                raise UserError(f"The table {path} needs a name that ends in .csv or .xlsx.")
+
+    def write(self, result: Assessment, staging: Staging) -> None:
+        if self.report:
+            staging.write_text(self.report, accuracy_report(result))
+        if self.json:
+            staging.write_text(self.json, json_text(assessment_data(result)))
+        for path, rows in ((self.matrix, matrix_rows), (self.areas, area_rows)):
+            if path and Path(path).suffix.lower() == ".xlsx":
+                staging.write_bytes(path, workbook_bytes(rows(result)))
+            elif path:
+                staging.write_text(path, csv_text(rows(result)))
+
+
+def assess_map(
+    source: RasterSource,
+    reference: Reference,
+    area: Shapes | None = None,
+    uncertainty: RasterSource | None = None,
+    stratification: Stratification | None = None,
+    progress: Progress | None = None,
+) -> tuple[Assessment, Errors]:
+    """Compare the class raster `source` with `reference`, within `area`."""
+    progress, given = progress or Progress(), stratification or Stratification()
+    with ExitStack() as files:
+        class_map = files.enter_context(open_map(source, area, progress))
+        grid = class_map.classes.grid
+        strata = doubt = diagnostics = None
+        if given.raster:
+            strata = files.enter_context(ClassMap(given.raster, within=class_map))
+        if uncertainty:
+            doubt = files.enter_context(closing(_open_uncertainty(uncertainty, grid)))
+        evidence = gather(reference, [class_map], progress.part(0, 0.3), strata, doubt)
+        inventory = class_map.inventory(progress.part(0.3, 0.8))
+        evidence, matching, weights = weigh(
+            evidence, reference, given, class_map, inventory, strata, progress.part(0.8, 0.9)
+        )
+        if doubt:
+            diagnostics = _diagnose(evidence, matching, weights, doubt, class_map, progress)
+    tally = evidence.tally(matching)
+    result = Assessment(
+        map_name=plain_name(source),
+        reference_name=reference_name(reference),
+        matching=matching,
+        matrix=tally.matrix(),
+        sample=sample_figures(tally, progress.check),
+        weighted=weighted_figures(weights.tally, weights.strata, progress.check),
+        design=weights.design,
+        mapped_area=weighting.mapped_areas(matching, inventory),
+        unmapped_area=inventory.unmapped,
+        area_unit=inventory.unit,
+        unit=evidence.unit,
+        left_out=evidence.left_out,
+        is_training=evidence.is_training_of(source),
+        uncertainty=diagnostics,
+    )
+    _log(result, len(evidence.found.cases.rows), progress)
+    return result, _errors(evidence, matching, grid)
+
+
+def weigh(
+    evidence: Evidence,
+    reference: Reference,
+    given: Stratification,
+    class_map: ClassMap,
+    inventory: Inventory,
+    strata: ClassMap | None,
+    progress: Progress,
+) -> tuple[Evidence, Matching, Weighting]:
+    """The evidence that the design covers, its classes, and its weights."""
+    carried = CarriedDesign.of(reference, given)
+    evidence = carried.members_of(evidence) if carried else evidence
+    matching = evidence.matching(class_map.source, inventory.legend)
+    tally = evidence.tally(matching)
+    if carried:
+        weights = carried.weigh(evidence, matching, class_map, inventory, progress)
+    elif strata:
+        sizes = strata.inventory(progress)
+        weights = weighting.by_raster(given, evidence, tally, sizes, plain_name(strata.source))
+    elif given.values:
+        weights = weighting.by_field(given, evidence, matching, inventory)
+    else:
+        weights = weighting.by_map_classes(tally, matching, inventory)
+    return evidence, matching, weights
+
+
+def _open_uncertainty(source: RasterSource, grid: Grid) -> RasterReader:
+    reader = RasterReader(source, grid)
+    if len(reader.bands) > 1:
+        raise UserError(
+            f"{source.title} has {len(reader.bands)} bands, and an uncertainty raster has one. "
+            "It may be the probability raster: choose the uncertainty raster instead."
+        )
+    return reader
+
+
+def _diagnose(
+    evidence: Evidence,
+    matching: Matching,
+    weights: Weighting,
+    reader: RasterReader,
+    class_map: ClassMap,
+    progress: Progress,
+) -> Diagnostics:
+    cases = evidence.found.cases
+    cases = cases[~np.isnan(cases.uncertainty)]
+    if not len(cases.rows):
+        raise UserError(
+            f"The uncertainty {reader.source.title} has no value at any reference sample. Check "
+            "that it belongs to this map."
+        )
+    on_map = uncertainty_sample(reader, class_map.classes, class_map.area, progress)
+    return diagnose(
+        1 - cases.uncertainty.astype(float),
+        *_classes_of(cases, matching),
+        _case_weights(cases, evidence, weights) if weights.design.known else None,
+        1 - on_map.astype(float) if len(on_map) else None,
+    )
+
+
+def _case_weights(cases: Cases, evidence: Evidence, weights: Weighting) -> np.ndarray:
+    """The area that each case stands for."""
+    strata, table = weights.strata, evidence.found.table
+    per_pixel = (strata.weights(weights.tally) / weights.tally.count)[: table.shape[1]]
+    # Pooled units can no longer be told apart, but then the rasters alone decide the stratum.
+    keys = np.hstack([table, cases.table])[1 if evidence.found.pools else 0 :]
+    kind = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
+    by_kind = np.zeros(kind.max() + 1)
+    by_kind[kind[: len(per_pixel)]] = per_pixel
+    return by_kind[kind[len(per_pixel) :]]
+
+
+def _classes_of(cases: Cases, matching: Matching) -> tuple[np.ndarray, np.ndarray]:
+    return matching.reference_indices(cases.table[1]), matching.map_indices(cases.table[2])
+
+
+def _errors(evidence: Evidence, matching: Matching, grid: Grid) -> Errors:
+    wrong = evidence.found.cases[np.not_equal(*_classes_of(evidence.found.cases, matching))]
+    centres = grid.to_map(wrong.rows + 0.5, wrong.columns + 0.5)
+    return Errors(grid.crs, (*centres, *_classes_of(wrong, matching), wrong.uncertainty))
+
+
+def _log(result: Assessment, cases: int, progress: Progress) -> None:
+    for caution in cautions(result):
+        progress.warn(caution)
+    progress.info(str(result.matching))
+    for omission in result.left_out:
+        progress.warn(f"Left out {omission}.")
+    if cases < result.matrix.sum():
+        progress.warn(
+            f"The layer of errors and the tests of uncertainty use {cases:,} of the reference's "
+            f"{result.matrix.sum():,} pixels, drawn at random. All other figures use every pixel."
+        )
+    progress.info("\n".join(summary_lines(result)))

@@ -1,0 +1,153 @@
+"""McNemar's test of two class rasters on one reference."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+
+from ..assess.accuracy import (
+    Tally,
+    mean_difference,
+    sample_figures,
+    weighted_figures,
+    weighted_survey,
+)
+from ..assess.assessment import ComparedMap, Comparison
+from ..assess.estimate import Estimate
+from ..assess.matching import Matching
+from ..assess.mcnemar import mcnemar
+from ..assess.survey import Survey
+from ..outputs import PathLike, staged_outputs
+from ..progress import Progress
+from ..raster.access import RasterSource
+from ..raster.ground import Ground
+from ..raster.inventory import ClassMap, open_map
+from ..raster.shapes import Shapes
+from ..report.comparison import cautions, comparison_report, verdict
+from ..report.data import comparison_data, json_text
+from .accuracy import weigh
+from .reference import Evidence, Reference, gather, plain_name, reference_name
+from .weighting import Stratification, Weighting
+
+
+def compare_maps(
+    sources: Sequence[RasterSource],
+    reference: Reference,
+    area: Shapes | None = None,
+    stratification: Stratification | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Test the two `sources` on the samples of `reference` that both classify, within `area`."""
+    progress, given = progress or Progress(), stratification or Stratification()
+    with ExitStack() as files:
+        maps = [files.enter_context(open_map(source, area, progress)) for source in sources]
+        evidence, trained = _gather_both(reference, maps, progress.part(0, 0.4))
+        counted = [m.inventory(progress.part(at, at + 0.25)) for m, at in zip(maps, (0.4, 0.65))]
+        evidence, first, weights = weigh(
+            evidence, reference, given, maps[0], counted[0], None, progress.part(0.9, 1)
+        )
+    matchings = first, evidence.matching(sources[1], counted[1].legend)
+    tallies = [evidence.tally(matching, layer) for layer, matching in enumerate(matchings)]
+    a, b = (
+        _side(sources[i], evidence, matchings[i], tallies[i], trained[i], weights, progress)
+        for i in (0, 1)
+    )
+    right_a, right_b = (tally.reference == tally.mapped for tally in tallies)
+    counts, units = evidence.found.counts, evidence.found.table[0]
+    survey = Survey(counts, counts, units)
+    result = Comparison(
+        maps=(a, b),
+        reference_name=reference_name(reference),
+        agreement=np.bincount(2 * ~right_a + ~right_b, counts, 4).astype(np.int64).reshape(2, 2),
+        test=mcnemar(right_a, right_b, units, counts),
+        difference=mean_difference(survey, right_a, right_b),
+        weighted_difference=_weighted_difference(weights, right_a, right_b),
+        unit=evidence.unit,
+        units=survey.units,
+        left_out=evidence.left_out,
+    )
+    _log(result, progress)
+    return result
+
+
+def write_comparison(
+    result: Comparison, report: PathLike | None, json: PathLike | None, progress: Progress
+) -> None:
+    """Write whichever of the HTML report and the JSON are given a path."""
+    with staged_outputs() as staging:
+        if report:
+            staging.write_text(report, comparison_report(result))
+        if json:
+            staging.write_text(json, json_text(comparison_data(result)))
+        progress.check()
+
+
+def _gather_both(
+    reference: Reference, maps: Sequence[ClassMap], progress: Progress
+) -> tuple[Evidence, list[bool]]:
+    """The evidence on both maps, and whether each was trained on it."""
+    grids = [item.classes.grid for item in maps]
+    if grids[0] == grids[1]:
+        evidence = gather(reference, maps, progress)
+        return evidence, [evidence.is_training_of(item.source) for item in maps]
+    alone = [gather(reference, [item], progress) for item in maps]
+    trained = [found.is_training_of(item.source) for found, item in zip(alone, maps)]
+    if alone[0].unit == "points" and np.array_equal(alone[0].owners, alone[1].owners):  # type: ignore[arg-type]
+        return _joined_points(alone[0], alone[1], maps[1].source), trained
+    finer = min(maps, key=lambda item: Ground(item.classes.grid).typical_pixel_area())
+    with ExitStack() as files:
+        grid = finer.classes.grid
+        aligned = [files.enter_context(ClassMap(m.source, finer.area, grid=grid)) for m in maps]
+        return gather(reference, aligned, progress), trained
+
+
+def _joined_points(first: Evidence, second: Evidence, source: RasterSource) -> Evidence:
+    """Each map is read at the point itself, not at the centre of the other's pixel."""
+    units, codes = second.found.table[[0, 2]]
+    shared = first.of_units(units, f"with no class in {source.title}")
+    table = np.vstack([shared.found.table, codes[np.searchsorted(units, shared.found.table[0])]])
+    return replace(shared, found=replace(shared.found, table=table))
+
+
+def _side(
+    source: RasterSource,
+    evidence: Evidence,
+    matching: Matching,
+    tally: Tally,
+    is_training: bool,
+    weights: Weighting,
+    progress: Progress,
+) -> ComparedMap:
+    figures = sample_figures(tally, progress.check)
+    places = matching.reference_indices(evidence.legend.codes)
+    producers = [(matching.legend.titles[i], figures.producers[i]) for i in places]
+    weighted = None
+    if weights.design.known:
+        padded = tally.padded(len(weights.tally.count) - len(tally.count))
+        weighted = weighted_figures(padded, weights.strata, progress.check).overall
+    name = plain_name(source)
+    return ComparedMap(name, matching, figures.overall, producers, weighted, is_training)
+
+
+def _weighted_difference(weights: Weighting, a: np.ndarray, b: np.ndarray) -> Estimate | None:
+    if not weights.design.known:
+        return None
+    survey = weighted_survey(weights.tally, weights.strata)
+    padded = (np.pad(right, (0, len(survey.share) - len(right))) for right in (a, b))
+    return mean_difference(survey, *padded).times(1 / survey.share[: len(a)].sum())
+
+
+def _log(result: Comparison, progress: Progress) -> None:
+    for caution in cautions(result):
+        progress.warn(caution)
+    for side in result.maps:
+        progress.info(f"{side.name}: {side.matching}")
+    for omission in result.left_out:
+        progress.warn(f"Left out {omission}.")
+    for letter, side in zip("AB", result.maps):
+        term = "training accuracy" if side.is_training else "accuracy"
+        progress.info(f"Map {letter} ({side.name}): {term} {side.accuracy.value:.2%} by counts.")
+    progress.info(verdict(result))

@@ -1,0 +1,180 @@
+"""What rasters say at the pixels of a reference, gathered in flat memory."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..errors import UserError
+from ..parallel import stream, thread_pool
+from ..progress import Progress
+from .area import AreaMask
+from .classmap import ClassReader
+from .grid import Window
+from .labels import Pixels, scramble
+from .reader import RasterReader
+
+MOST_CASES = 500_000
+_BATCH = 1 << 18
+_MAP_SAMPLE_PIXELS = 1 << 21
+_ROUNDING = 1e-4
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Single pixels: `table` is (unit, reference code, a code per layer) by pixel."""
+
+    table: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    uncertainty: np.ndarray
+
+    def __getitem__(self, which: np.ndarray) -> Cases:
+        return Cases(*(values[..., which] for values in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Cases]) -> Cases:
+        columns = zip(*(vars(part).values() for part in parts))
+        return cls(*(np.concatenate(values, axis=-1) for values in columns))
+
+
+@dataclass
+class Observations:
+    """The pixels that every layer has a class for.
+
+    `table` holds the distinct columns (unit, reference code, a code per layer) and `counts` their
+    pixels. `cases` are the pixels themselves, or `MOST_CASES` of them at random. `dropped` counts
+    the others by reason. Units are pooled at random into `pools` where there are too many.
+    """
+
+    table: np.ndarray
+    counts: np.ndarray
+    cases: Cases
+    dropped: Counter[str] = field(default_factory=Counter)
+    pools: int = 0
+
+
+class Observer:
+    """Looks up class rasters, each with the reason to give where it has none, on one grid."""
+
+    def __init__(
+        self,
+        layers: Sequence[tuple[ClassReader, str]],
+        area: AreaMask | None,
+        uncertainty: RasterReader | None = None,
+    ) -> None:
+        self._layers, self._area, self._uncertainty = layers, area, uncertainty
+
+    def observe(
+        self, pixels: Iterable[Pixels], progress: Progress, most_rows: float = np.inf
+    ) -> Observations:
+        """Go through `pixels`, which come window by window."""
+        table, index = np.zeros((2 + len(self._layers), 0), np.int64), np.zeros(0, np.int64)
+        found = Observations(table, index, Cases(table, index, index, np.zeros(0, np.float32)))
+        for batch in self._batches(pixels, found.dropped, progress):
+            _add(found, batch, most_rows)
+        return found
+
+    def _batches(
+        self, pixels: Iterable[Pixels], dropped: Counter[str], progress: Progress
+    ) -> Iterator[Cases]:
+        waiting, size = [], 0
+        with thread_pool(progress.threads) as pool:
+            results = stream(pool, self._look_up, filter(len, pixels), 3, progress)
+            with closing(results):
+                for cases, reasons in results:
+                    dropped.update(reasons)
+                    waiting.append(cases)
+                    size += len(cases.rows)
+                    if size >= _BATCH:
+                        progress.update(cases.rows.max(initial=0) / self._layers[0][0].grid.height)
+                        yield Cases.joined(waiting)
+                        waiting, size = [], 0
+        if size:
+            yield Cases.joined(waiting)
+
+    def _look_up(self, pixels: Pixels) -> tuple[Cases, dict[str, int]]:
+        window = Window.around(pixels.rows, pixels.columns)
+        at = pixels.rows - window.row, pixels.columns - window.column
+        tests = {"outside the area": self._area.inside(window)[at]} if self._area else {}
+        table = [pixels.units, pixels.codes]
+        for reader, reason in self._layers:
+            codes, valid = reader.read(window)
+            table.append(codes[at].astype(np.int64))
+            tests[reason] = valid[at]
+        kept, reasons = np.ones(len(pixels), bool), {}
+        for reason, passed in tests.items():
+            reasons[reason] = int(np.count_nonzero(kept & ~passed))
+            kept &= passed
+        uncertainty = np.full(len(pixels), np.nan, np.float32)
+        if self._uncertainty:
+            uncertainty = _as_fractions(self._uncertainty.read(window)[0][at], self._uncertainty)
+        return Cases(np.array(table), pixels.rows, pixels.columns, uncertainty)[kept], reasons
+
+
+def uncertainty_sample(
+    reader: RasterReader, classes: ClassReader, area: AreaMask | None, progress: Progress
+) -> np.ndarray:
+    """The uncertainty of the classified pixels, or of about two million spread over the map."""
+    windows = reader.grid.windows(reader.block, 1 << 16)
+    windows = [window for window in windows if not area or area.touches(window)]
+    total = sum(window.size for window in windows)
+    if total > 8 * _MAP_SAMPLE_PIXELS:
+        count = max(len(windows) * 8 * _MAP_SAMPLE_PIXELS // total, min(len(windows), 100))
+        chosen = np.random.default_rng(0).choice(len(windows), count, replace=False)
+        windows = [windows[i] for i in sorted(chosen)]
+    step = -(-sum(window.size for window in windows) // _MAP_SAMPLE_PIXELS)
+    found = []
+    for window in windows:
+        progress.check()
+        counted = classes.read(window)[1] & (area.inside(window) if area else True)
+        values = reader.read(window)[0][counted][::step]
+        found.append(values[~np.isnan(values)])
+    return _as_fractions(np.concatenate(found), reader)
+
+
+def _as_fractions(values: np.ndarray, reader: RasterReader) -> np.ndarray:
+    wrong = values[np.abs(values - 0.5) > 0.5 + _ROUNDING]
+    if wrong.size:
+        raise UserError(
+            f"The uncertainty {reader.source.title} has values such as {wrong[0]:g}. It must be 1 "
+            "minus the probability of the mapped class, from 0 to 1. Rescale it with the raster "
+            "calculator."
+        )
+    return values.clip(0, 1)
+
+
+def _add(found: Observations, batch: Cases, most_rows: float) -> None:
+    table = batch.table.copy()
+    if found.pools:
+        table[0] = scramble(table[0], 0 * table[0], 0) % np.uint64(found.pools)
+    found.table, found.counts = _distinct(
+        np.hstack([found.table, table]), np.r_[found.counts, np.ones(table.shape[1], np.int64)]
+    )
+    # Random pools of independent units are independent units too, so variances stay valid.
+    while len(found.counts) > most_rows and found.pools != 64:
+        units = found.table[0]
+        units = units if found.pools else scramble(units, 0 * units, 0)
+        found.pools = found.pools // 2 or 1 << 14
+        found.table[0] = units % units.dtype.type(found.pools)
+        found.table, found.counts = _distinct(found.table, found.counts)
+    found.cases = Cases.joined([found.cases, batch])
+    if len(found.cases.rows) > MOST_CASES:
+        priority = scramble(found.cases.rows, found.cases.columns, 0)
+        found.cases = found.cases[np.sort(np.argpartition(priority, MOST_CASES)[:MOST_CASES])]
+
+
+def _distinct(table: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct columns of `table`, sorted, and the sum of `counts` over each."""
+    table, counts = _merge_runs(table, counts)  # neighbours are alike, so less is left to sort
+    order = np.lexsort(table[::-1])
+    return _merge_runs(table[:, order], counts[order])
+
+
+def _merge_runs(table: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    starts = np.flatnonzero(np.r_[True, (table[:, 1:] != table[:, :-1]).any(axis=0)])
+    return table[:, starts], np.add.reduceat(counts, starts)
