@@ -6,7 +6,10 @@ from scipy.special import expit, softmax
 
 from kernelcover.core.errors import Cancelled
 from kernelcover.core.learn.rvm.evidence import Hyperprior
+from kernelcover.core.learn.rvm.learner import RelevanceMachine
 from kernelcover.core.learn.rvm.solver import STRATEGIES, solve
+from kernelcover.core.learn.samples import Samples
+from kernelcover.core.model.engine import Engine
 from kernelcover.core.model.kernels import KERNELS, Kernel
 from kernelcover.core.progress import Progress
 from support.shared import shared_path
@@ -147,3 +150,19 @@ def test_ripley():
     predicted = scores_of(solution, kernel.matrix(points, test_points)).argmax(axis=0)
     assert (predicted != truth).mean() <= 0.105
     assert len(solution.chosen) <= 8
+
+
+def test_statlog():
+    points, labels = read_table("statlog_landsat/train")
+    test_points, truth = read_table("statlog_landsat/test")
+    mean, scale = points.mean(axis=0), points.std(axis=0)
+    fit = RelevanceMachine(gamma=0.03).fit(
+        Samples.of((points - mean) / scale, labels), 0, Progress()
+    )
+    predicted, probabilities = Engine(fit.classifier).predict(((test_points - mean) / scale).T)
+    correct, confidence = predicted == truth, probabilities.max(axis=0)
+    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), correct - confidence)
+    # Seeds, and rounding on other machines, move the accuracy by half a point around 90%.
+    assert correct.mean() >= 0.89
+    assert fit.classifier.vector_count <= 150
+    assert np.abs(gaps).sum() / len(truth) <= 0.03
