@@ -1,0 +1,95 @@
+"""`make demo`: map a real scene through qgis_process, assess the map, and draw it."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsProject, QgsRasterLayer, QgsReferencedRectangle, QgsVectorLayer
+
+from kernelcover.algorithms.styles import categories
+from tools.demopicture import FALSE_COLOUR, draw
+from tools.demoscene import CREDIT, write_scene
+from tools.headless import plain, qgis_process_command, results_of, start_qgis
+
+# The map takes its colours from the style of the training layer.
+COLOURS = {
+    "agriculture": "#e69f00",
+    "developed": "#cc6677",
+    "forest": "#117733",
+    "herbaceous": "#eee0a0",
+    "sediment": "#882255",
+    "shrubland": "#9fbf6a",
+    "water": "#2f7fd0",
+}
+
+
+def main(folder: Path) -> None:
+    print(f"Data: {CREDIT}", flush=True)
+    project = write_project(write_scene(folder))
+    classes, uncertainty = folder / "map.tif", folder / "uncertainty.tif"
+    trained = _run(
+        "svmensemble",
+        project,
+        INPUT="landsat",
+        TRAINING="polygons",
+        CLASS_FIELD="label",
+        OUTPUT=classes,
+        OUTPUT_UNCERTAINTY=uncertainty,
+    )
+    print(f"Accuracy on polygons left out of training: {_estimate(trained, 'CV_ACCURACY')}")
+    assessed = _run(
+        "accuracy",
+        project,
+        INPUT=classes,
+        UNCERTAINTY=uncertainty,
+        REFERENCE=folder / "points.gpkg",
+        OUTPUT_REPORT=folder / "accuracy.html",
+    )
+    print(
+        f"Agreement with {assessed['SAMPLE_COUNT']} separate points, whose labels are four years "
+        f"older than the image: {_estimate(assessed, 'OVERALL_ACCURACY')}"
+    )
+    draw(folder / "landsat.tif", classes, uncertainty, CREDIT, folder / "demo.png")
+    print(f"The picture is {folder / 'demo.png'}. The rasters and accuracy.html are beside it.")
+
+
+def write_project(folder: Path) -> Path:
+    """A QGIS project of the scene in `folder`: the image under its coloured polygons."""
+    start_qgis()
+    image = QgsRasterLayer(str(folder / "landsat.tif"), "landsat")
+    renderer = image.renderer()
+    for choose, band in zip(
+        (renderer.setRedBand, renderer.setGreenBand, renderer.setBlueBand), FALSE_COLOUR
+    ):
+        choose(band)
+    image.setDefaultContrastEnhancement()
+    polygons = QgsVectorLayer(str(folder / "polygons.gpkg"), "polygons")
+    categories("label", [(name, name, colour) for name, colour in COLOURS.items()])(polygons)
+    project = QgsProject()
+    project.setCrs(image.crs())
+    project.viewSettings().setDefaultViewExtent(QgsReferencedRectangle(image.extent(), image.crs()))
+    project.addMapLayers([polygons, image])
+    project.write(str(folder / "scene.qgz"))
+    return folder / "scene.qgz"
+
+
+def _run(name: str, project: Path, **parameters: Any) -> dict[str, Any]:
+    print(f"Running kernelcover:{name}", flush=True)
+    request = json.dumps(plain({"project_path": project, "inputs": parameters}))
+    command = qgis_process_command(name)
+    return results_of(
+        subprocess.run(command, input=request, capture_output=True, text=True, check=False)
+    )
+
+
+def _estimate(results: dict[str, Any], name: str) -> str:
+    value, low, high = (results[name + end] for end in ("", "_LOW", "_HIGH"))
+    return f"{value:.1%} (95% interval {low:.1%} to {high:.1%})"
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())
