@@ -1,7 +1,8 @@
 RUN := tools/run
-SOURCE := __init__.py plugin.py provider.py estimators.py algorithms core
+PYTHON ?= python3
+SOURCE := $(wildcard *.py) algorithms core
 
-.PHONY: test lint test-slow demo
+.PHONY: test lint test-slow demo zip wheel reference
 
 test: lint
 	$(RUN) pytest --numprocesses auto -m "not slow"
@@ -10,10 +11,19 @@ test: lint
 lint:
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
-	$(RUN) sh -c 'mypy $(addprefix "$$KERNELCOVER_PACKAGE"/,$(wildcard $(SOURCE)))'
+	$(RUN) sh -c 'mypy $(addprefix "$$KERNELCOVER_PACKAGE"/,$(SOURCE))'
 
 test-slow:
 	$(RUN) pytest -m slow
 
 demo:
-	$(RUN) python -m tools.demo
+	$(RUN) python -m tools.demo demo-output
+
+zip:
+	$(PYTHON) -m tools.pluginzip dist
+
+wheel:
+	$(RUN) python -m build --no-isolation --outdir dist
+
+reference:
+	$(RUN) python -m tools.reference
