@@ -1,0 +1,42 @@
+"""What every algorithm shows in the toolbox and in its dialog."""
+
+import re
+from pathlib import Path
+
+import pytest
+from qgis.core import Qgis
+
+from kernelcover.provider import ALGORITHMS
+
+
+@pytest.fixture(params=ALGORITHMS, ids=lambda kind: kind.key)
+def algorithm(request, qgis_app):
+    return qgis_app.processingRegistry().algorithmById(f"kernelcover:{request.param.key}")
+
+
+def test_has_a_group_an_icon_help_and_tags(algorithm):
+    assert algorithm.group() and algorithm.groupId() and algorithm.displayName()
+    assert Path(algorithm.svgIconPath()).is_file()
+    image = algorithm.icon().pixmap(24).toImage()
+    assert any(image.pixelColor(x, y).alpha() for x in range(24) for y in range(24))
+    assert len(algorithm.shortHelpString()) > len(algorithm.shortDescription()) > 20
+    assert len(algorithm.tags()) >= 3
+    assert all(tag == tag.strip() != "" for tag in algorithm.tags())
+
+
+def test_every_parameter_has_a_label_and_a_tip(algorithm):
+    parameters = algorithm.parameterDefinitions()
+    declared = [parameter.name() for parameter in algorithm.parameters()]
+    assert [parameter.name() for parameter in parameters] == declared  # QGIS drops a repeated name
+    for parameter in parameters:
+        assert re.fullmatch("[A-Z_]+", parameter.name())
+        assert parameter.description() and parameter.help(), parameter.name()
+
+
+def test_every_output_can_be_skipped(algorithm):
+    for output in algorithm.destinationParameterDefinitions():
+        assert output.flags() & Qgis.ProcessingParameterFlag.Optional, output.name()
+
+
+def test_icons_differ():
+    assert len({Path(kind().svgIconPath()).read_bytes() for kind in ALGORITHMS}) == len(ALGORITHMS)
