@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 
 from ..core import limits
 from ..core.dependencies import check_installed
+from ..core.progress import Progress
 from . import parameters as p
 from .parameters import Parameter, tr
 from .trainer import Trainer, kernel_settings, svm_parameters
 
 if TYPE_CHECKING:
+    from ..core.jobs.train import Outcome
     from ..core.learn.samples import Learner
     from .inputs import Inputs
+    from .results import Results
 
 
 class SvmEnsembleAlgorithm(Trainer):
@@ -26,15 +29,21 @@ class SvmEnsembleAlgorithm(Trainer):
         ),
         tr("Needs scikit-learn."),
     )
-    keywords = tr("classification,supervised,land cover,support vector machine,bagging,uncertainty")
+    keywords = tr(
+        "classification,supervised,land cover,support vector machine,bagging,boosting,uncertainty"
+    )
 
     def method_parameters(self) -> list[Parameter]:
         return [
             p.choice(
                 "METHOD",
                 tr("Ensemble method"),
-                tr("bagging: each member sees a bootstrap of the samples. single: one SVM."),
-                ("bagging", "single"),
+                tr(
+                    "What each member sees. bagging: a bootstrap of the samples. adaboost: all, "
+                    "with stress on earlier members' errors. disjoint: its own part of them. "
+                    "subspace: some of the bands. single: one SVM."
+                ),
+                ("bagging", "adaboost", "disjoint", "subspace", "single"),
             ),
             p.integer(
                 "MEMBERS", tr("Members (SVMs)"), tr("More are slower."), 11, 1, limits.MEMBERS
@@ -56,3 +65,7 @@ class SvmEnsembleAlgorithm(Trainer):
             cost=inputs.optional_real("COST"),
             **kernel_settings(inputs),
         )
+
+    def deliver(self, outcome: Outcome, results: Results, progress: Progress) -> None:
+        if outcome.trained.fit.details:
+            progress.info(outcome.trained.fit.details)

@@ -1,25 +1,37 @@
-"""Ensembles of SVMs."""
+"""Ensembles of SVMs, built in the ways that Qi and Huang describe."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..model.expansion import Classifier
+from .. import limits
+from ..errors import UserError
+from ..model.engine import member_predictions
+from ..model.expansion import Classifier, Expansion
 from ..model.kernels import Kernel
 from ..parallel import run_all
 from ..progress import Progress
+from .draws import band_subsets, bootstrap, disjoint_parts
 from .samples import Fit, Samples
 from .svm import SvmFitter
 from .tuning import choose_svm_setting
 
-METHODS = ("bagging", "single")
+METHODS = ("bagging", "adaboost", "disjoint", "subspace", "single")
+
+_STOPPED = (
+    "Boosting stopped at {} of {} members: one was right on every sample, or no better than chance."
+)
 
 
 @dataclass(frozen=True)
 class SvmEnsemble:
-    """A `Learner`. A `gamma` or `cost` of None is chosen from the samples."""
+    """A `Learner`. A `gamma` or `cost` of None is chosen from the samples.
+
+    The `details` of its `Fit` are a note for the user, or None.
+    """
 
     method: str = "bagging"
     members: int = 11
@@ -30,30 +42,99 @@ class SvmEnsemble:
     cost: float | None = None
 
     def fit(self, samples: Samples, seed: int, progress: Progress) -> Fit:
+        check_option("METHOD", self.method, METHODS)
+        check_member_count("MEMBERS", self.members)
         gamma, cost = choose_svm_setting(
             samples, self.kernel, self.degree, self.gamma, self.cost, seed, progress.part(0, 0.5)
         )
-        fitter = SvmFitter(samples, Kernel(self.kernel, gamma, self.degree))
-        # All draws come first, so the number of threads cannot change them.
-        rng = np.random.default_rng(seed)
-        draws = (
-            [np.ones(len(samples))]
-            if self.method == "single"
-            else [bootstrap(samples.labels, rng) for _ in range(self.members)]
-        )
-        machines = run_all(lambda counts: fitter.fit(counts, cost), draws, progress.part(0.5, 1))
-        classifier = Classifier(samples.classes, (fitter.expansion(machines),), self.combine)
-        settings = {"METHOD": self.method, "MEMBERS": len(machines), "COMBINE": self.combine}
+        # All draws come before the fits, so the number of threads cannot change them.
+        rng, progress = np.random.default_rng(seed), progress.part(0.5, 1)
+        if self.method == "subspace":
+            subsets = band_subsets(samples.features, self.members, rng)
+            if self.gamma is None:  # it was chosen on all bands, where distances are longer
+                gamma *= samples.features / subsets.shape[1]
+            kernel = Kernel(self.kernel, gamma, self.degree)
+            expansions = _on_subsets(samples, kernel, cost, subsets, progress)
+        else:
+            kernel = Kernel(self.kernel, gamma, self.degree)
+            expansions = (self._on_all_bands(samples, kernel, cost, rng, progress),)
+        classifier = Classifier(samples.classes, expansions, self.combine)
+        count = classifier.member_count
+        settings = {"METHOD": self.method, "MEMBERS": count, "COMBINE": self.combine}
         settings |= {"KERNEL": self.kernel, "GAMMA": gamma, "COST": cost}
-        return Fit(
-            classifier, settings | ({"DEGREE": self.degree} if self.kernel == "poly" else {})
-        )
+        settings |= {"DEGREE": self.degree} if self.kernel == "poly" else {}
+        stopped = self.method == "adaboost" and count < self.members
+        return Fit(classifier, settings, _STOPPED.format(count, self.members) if stopped else None)
+
+    def _on_all_bands(
+        self,
+        samples: Samples,
+        kernel: Kernel,
+        cost: float,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Expansion:
+        fitter = SvmFitter(samples, kernel)
+        if self.method == "adaboost":
+            return _boosted(fitter, samples, cost, self.members, progress)
+        if self.method == "bagging":
+            draws = [bootstrap(samples.labels, rng) for _ in range(self.members)]
+        elif self.method == "disjoint":
+            draws = list(disjoint_parts(samples.labels, self.members, rng))
+        else:
+            draws = [np.ones(len(samples))]
+        return fitter.expansion(run_all(lambda counts: fitter.fit(counts, cost), draws, progress))
 
 
-def bootstrap(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """How often each sample is drawn. Each class is drawn from itself, so that none is lost."""
-    counts = np.zeros(len(labels))
-    for label in np.unique(labels):
-        own = np.flatnonzero(labels == label)
-        counts[own] = np.bincount(rng.integers(len(own), size=len(own)), minlength=len(own))
-    return counts
+def check_option(name: str, value: str, options: tuple[str, ...]) -> None:
+    """Raise a `UserError` unless the parameter `name` has one of `options`."""
+    if value not in options:
+        raise UserError(f"{name} cannot be '{value}'. Choose from {', '.join(options)}.")
+
+
+def check_member_count(name: str, count: int) -> None:
+    """Raise a `UserError` unless the parameter `name` is a number of members that a model holds."""
+    limits.refuse_above(limits.MEMBERS, count, "members", f"Lower {name}.")
+    if count < 1:
+        raise UserError(f"{name} must be at least 1, not {count}.")
+
+
+def _on_subsets(
+    samples: Samples, kernel: Kernel, cost: float, subsets: np.ndarray, progress: Progress
+) -> tuple[Expansion, ...]:
+    """A member for each row of `subsets`. Those with the same bands share a basis and a fit."""
+
+    def fit(task: tuple[np.ndarray, int]) -> Expansion:
+        fitter = SvmFitter(samples, kernel, task[0])
+        return fitter.expansion([fitter.fit(np.ones(len(samples)), cost)] * task[1])
+
+    return tuple(run_all(fit, list(zip(*np.unique(subsets, axis=0, return_counts=True))), progress))
+
+
+def _boosted(
+    fitter: SvmFitter, samples: Samples, cost: float, rounds: int, progress: Progress
+) -> Expansion:
+    """Multi-class AdaBoost (SAMME), by reweighting: a sample's emphasis multiplies its cost.
+
+    A perfect member leaves nothing to emphasise, so it is the last, and votes as if it had missed
+    half a sample. One that is no better than chance ends the run, and stays only if it is alone.
+    """
+    machines, shares = [], []
+    emphasis = np.ones(len(samples))
+    for done in range(rounds):
+        progress.update(done / rounds)
+        machine = fitter.fit(emphasis, cost)
+        alone = Classifier(samples.classes, (fitter.expansion([machine]),))
+        wrong = member_predictions(alone, samples.values.T)[0] != samples.labels
+        error = np.average(wrong, weights=emphasis * samples.weights) or 0.5 / len(samples)
+        odds = (samples.classes - 1) * (1 - error) / error
+        if odds <= 1 + 1e-6:
+            break
+        machines.append(machine)
+        shares.append(math.log(odds))
+        if not wrong.any():
+            break
+        emphasis = np.where(wrong, emphasis * odds, emphasis)
+        # The floor keeps every sample in play however many rounds there are.
+        emphasis = np.maximum(emphasis / np.average(emphasis, weights=samples.weights), 1e-12)
+    return fitter.expansion(machines or [machine], np.array(shares or [1.0]))
