@@ -10,11 +10,13 @@ from .algorithms.applymodel import ApplyModel
 from .algorithms.base import icon_path
 from .algorithms.comparemaps import CompareMaps
 from .algorithms.rvm import RvmAlgorithm
+from .algorithms.selectiveensemble import SelectiveEnsembleAlgorithm
 from .algorithms.svmensemble import SvmEnsembleAlgorithm
 from .algorithms.validationsample import ValidationSampleAlgorithm
 
 ALGORITHMS = (
     SvmEnsembleAlgorithm,
+    SelectiveEnsembleAlgorithm,
     RvmAlgorithm,
     ApplyModel,
     ValidationSampleAlgorithm,

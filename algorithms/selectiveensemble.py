@@ -1,0 +1,105 @@
+"""kernelcover:selectiveensemble"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from ..core import limits
+from ..core.dependencies import check_installed
+from ..core.progress import Progress
+from . import parameters as p
+from .parameters import Parameter, tr
+from .trainer import Trainer, kernel_settings, svm_parameters
+
+if TYPE_CHECKING:
+    from ..core.jobs.train import Outcome
+    from ..core.learn.selective import SelectiveEnsemble
+    from .inputs import Inputs
+    from .results import Results
+
+
+class SelectiveEnsembleAlgorithm(Trainer):
+    key = "selectiveensemble"
+    title = tr("Classify with a selective ensemble")
+    about = (
+        tr("Trains a pool of classifiers, and maps with a diverse few of them."),
+        tr(
+            "Members that classify alike are grouped, and one of each group is kept. How many is "
+            "decided on polygons that the voters never saw. The pool may mix SVMs, relevance "
+            "vector machines and Gaussian discriminants. The report shows who was kept."
+        ),
+        tr("SVM members need scikit-learn, and selection by fcm needs scikit-fuzzy."),
+    )
+    keywords = tr("classification,supervised,land cover,svm,fuzzy c-means,gasen,clusen,pruning")
+    figures: ClassVar[dict[str, str]] = {**Trainer.figures, "SELECTED_COUNT": tr("Members kept")}
+
+    def method_parameters(self) -> list[Parameter]:
+        return [
+            p.integer(
+                "POOL_SIZE",
+                tr("Pool size (members)"),
+                tr("How many are trained. At most about half of them are kept."),
+                31,
+                1,
+                limits.MEMBERS,
+            ),
+            p.choice(
+                "SELECTION",
+                tr("Selection"),
+                tr(
+                    "fcm: one member from each fuzzy cluster. clusen: one from each hard cluster. "
+                    "gasen: those that a genetic algorithm gives most weight."
+                ),
+                ("fcm", "clusen", "gasen"),
+            ),
+            p.choices(
+                "MEMBER_TYPES",
+                tr("Types of member"),
+                tr(
+                    "They share the pool equally. svm and rvm use the kernel below; rvm trains "
+                    "slowly. lda and qda are linear and quadratic Gaussian discriminants."
+                ),
+                ("svm", "svm_rbf", "svm_poly", "svm_linear", "svm_sigmoid", "rvm", "lda", "qda"),
+                ("svm",),
+            ),
+            p.real(
+                "FUZZINESS",
+                tr("Fuzziness (exponent of fuzzy c-means, above 1)"),
+                tr("From about 2 on, the clusters melt into one another."),
+                1.1,
+                1.01,
+                10,
+            ),
+            *svm_parameters(),
+        ]
+
+    def check(self, inputs: Inputs) -> None:
+        learner = self.learner(inputs)
+        learner.check()
+        has_svms = any(kind.startswith("svm") for kind in learner.member_types)
+        check_installed(
+            *["sklearn"] * has_svms, *["skfuzzy", "packaging"] * (learner.selection == "fcm")
+        )
+        super().check(inputs)
+
+    def learner(self, inputs: Inputs) -> SelectiveEnsemble:
+        from ..core.learn.selective import SelectiveEnsemble
+
+        return SelectiveEnsemble(
+            pool_size=inputs.integer("POOL_SIZE"),
+            selection=inputs.choice("SELECTION"),
+            member_types=tuple(inputs.choices("MEMBER_TYPES")),
+            fuzziness=inputs.real("FUZZINESS"),
+            combine=inputs.choice("COMBINE"),
+            cost=inputs.optional_real("COST"),
+            **kernel_settings(inputs),
+        )
+
+    def deliver(self, outcome: Outcome, results: Results, progress: Progress) -> None:
+        from ..core.report.selection import cautions, summary
+
+        selection = outcome.trained.fit.details
+        progress.info(summary(selection))
+        for caution in cautions(selection):
+            progress.warn(caution)
+        results.add_figure("SELECTED_COUNT", len(selection.kept))
