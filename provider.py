@@ -9,16 +9,24 @@ from .algorithms.accuracy import Accuracy
 from .algorithms.applymodel import ApplyModel
 from .algorithms.base import icon_path
 from .algorithms.comparemaps import CompareMaps
+from .algorithms.refinemap import RefineMap
 from .algorithms.rvm import RvmAlgorithm
 from .algorithms.selectiveensemble import SelectiveEnsembleAlgorithm
+from .algorithms.stackdates import StackDates
+from .algorithms.suggestsamples import SuggestSamples
 from .algorithms.svmensemble import SvmEnsembleAlgorithm
 from .algorithms.validationsample import ValidationSampleAlgorithm
+from .algorithms.zonalclasses import ZonalClasses
 
 ALGORITHMS = (
+    StackDates,
     SvmEnsembleAlgorithm,
     SelectiveEnsembleAlgorithm,
     RvmAlgorithm,
     ApplyModel,
+    RefineMap,
+    ZonalClasses,
+    SuggestSamples,
     ValidationSampleAlgorithm,
     Accuracy,
     CompareMaps,

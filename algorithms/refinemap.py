@@ -1,0 +1,92 @@
+"""kernelcover:refinemap"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar
+
+from ..core import limits
+from ..core.progress import Progress
+from . import parameters as p
+from . import reference
+from .base import Algorithm
+from .parameters import Parameter, tr
+
+if TYPE_CHECKING:
+    from .inputs import Inputs
+    from .results import Results
+
+
+class RefineMap(Algorithm):
+    key = "refinemap"
+    title = tr("Smooth a map and mask what is uncertain")
+    section = "refine"
+    about = (
+        tr("Removes speckle from a class raster, and leaves out pixels that are too uncertain."),
+        tr(
+            "Each pixel takes the class with the most votes in the square around it. Given the "
+            "uncertainty, a vote weighs 1 minus that, so sure pixels correct unsure ones. Codes, "
+            "names and colours are kept, and the log gives the area masked."
+        ),
+        tr(
+            "Smoothing removes roads and streams no wider than the radius. The accuracy of a "
+            "masked map holds only for the part that is left."
+        ),
+    )
+    keywords = tr("majority,filter,smooth,speckle,mode,mask,uncertainty,confidence,threshold")
+    figures: ClassVar[dict[str, str]] = {
+        "CHANGED_SHARE": tr("Share of the map that changed class"),
+        "MASKED_SHARE": tr("Share of the map that was masked"),
+        "MASKED_AREA": tr("Area masked, in hectares (pixels, if the map has no CRS)"),
+    }
+
+    def parameters(self) -> Iterable[Parameter]:
+        return [
+            reference.map_parameter(),
+            p.raster(
+                "UNCERTAINTY",
+                tr("Uncertainty of the map"),
+                tr("From 0 to 1. Without it, every vote weighs the same."),
+                optional=True,
+            ),
+            p.integer(
+                "RADIUS",
+                tr("Radius (pixels)"),
+                tr("1 is a square of 3 × 3 pixels, and 2 of 5 × 5. 0 does not smooth."),
+                1,
+                most=limits.WINDOW // 2,
+            ),
+            p.real(
+                "MAX_UNCERTAINTY",
+                tr("Mask where the uncertainty is above (0 to 1)"),
+                tr("Those pixels become nodata. Empty masks nothing."),
+                None,
+                most=1,
+            ),
+            p.raster_output(
+                "OUTPUT",
+                tr("Refined map"),
+                tr("Class codes, with names and colours."),
+                by_default=True,
+            ),
+        ]
+
+    def check(self, inputs: Inputs) -> None:
+        from ..core.jobs.refinemap import check_settings
+
+        check_settings(inputs.is_given("UNCERTAINTY"), *_settings(inputs))
+
+    def execute(self, inputs: Inputs, results: Results, progress: Progress) -> None:
+        from ..core.jobs.refinemap import refine_map
+        from . import styles
+
+        rasters = inputs.raster("INPUT"), inputs.optional_raster("UNCERTAINTY")
+        refined = refine_map(*rasters, results.path("OUTPUT"), *_settings(inputs), progress)
+        results.style("OUTPUT", styles.class_raster(refined.legend))
+        results.add_figure("CHANGED_SHARE", refined.changed_share)
+        results.add_figure("MASKED_SHARE", refined.masked_share)
+        results.add_figure("MASKED_AREA", refined.masked_area)
+
+
+def _settings(inputs: Inputs) -> tuple[int, float | None]:
+    return inputs.integer("RADIUS"), inputs.optional_real("MAX_UNCERTAINTY")

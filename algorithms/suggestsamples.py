@@ -1,0 +1,155 @@
+"""kernelcover:suggestsamples"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from qgis.core import (
+    Qgis,
+    QgsCategorizedSymbolRenderer,
+    QgsCoordinateReferenceSystem,
+    QgsEditorWidgetSetup,
+    QgsGeometry,
+    QgsMarkerSymbol,
+    QgsPointXY,
+    QgsProcessingParameterDistance,
+    QgsRendererCategory,
+    QgsVectorLayer,
+)
+
+from ..core.progress import Progress
+from . import imagery
+from . import parameters as p
+from .base import Algorithm
+from .parameters import LABEL_FIELD, Parameter, tr
+from .zonalclasses import probability_parameter
+
+if TYPE_CHECKING:
+    from ..core.jobs.suggestsamples import Suggestion
+    from .inputs import Inputs
+    from .results import Results, Row
+
+# None is a likely name for a class field, which a trainer would read in place of the label.
+_FIELDS = {
+    "priority": int,
+    LABEL_FIELD: str,
+    "reason": str,
+    "rival_1": str,
+    "rival_2": str,
+    "gap": float,
+}
+_CLOSE, _UNFAMILIAR = "close call", "unfamiliar"
+
+
+class SuggestSamples(Algorithm):
+    key = "suggestsamples"
+    title = tr("Suggest where to label next")
+    section = "refine"
+    about = (
+        tr("Picks the places whose labels would improve a map most."),
+        tr(
+            "Most are close calls, with the smallest gap between the two most probable classes. "
+            "Up to a fifth are unlike the training data, and may show a class that is missing. "
+            "They are spread over pairs of classes and in space, away from what is labelled."
+        ),
+        tr(
+            "Type each point's class, old or new, in the field 'label', and leave it empty where "
+            "you cannot tell. Then train again with the points as further training samples, "
+            "keeping the classes of the earlier map."
+        ),
+        tr(
+            "The points are for training. They are the hardest places, and no sample for "
+            "accuracy: for that, use Draw a validation sample."
+        ),
+    )
+    keywords = tr("active learning,suggest,label,fieldwork,training,samples,uncertainty,margin")
+    figures: ClassVar[dict[str, str]] = {"SAMPLE_COUNT": tr("Points suggested")}
+
+    def parameters(self) -> Iterable[Parameter]:
+        distance = QgsProcessingParameterDistance(
+            "MIN_DISTANCE",
+            tr("Least distance between points and from samples (map units)"),
+            None,
+            "PROBABILITY",
+            True,
+            0,
+        )
+        return [
+            probability_parameter(),
+            p.features(
+                "TRAINING",
+                tr("Places already labelled"),
+                tr("The training samples, in any CRS. No point is put on or beside them."),
+                optional=True,
+            ),
+            p.layers(
+                "EXTRA_TRAINING",
+                tr("Points of earlier rounds"),
+                tr("These are avoided too, whether you could label them or not."),
+                p.Source.VectorAnyGeometry,
+            ),
+            p.integer(
+                "COUNT",
+                tr("Points"),
+                tr("Several small rounds teach more than one large one."),
+                25,
+                least=1,
+            ),
+            *p.advanced(
+                p.with_tip(distance, tr("Empty spaces them by the map's area and their number.")),
+                imagery.area_parameter(tr("Points go only in these polygons: where you can go.")),
+                p.seed(),
+            ),
+            p.vector_output(
+                "OUTPUT",
+                tr("Suggested samples"),
+                tr("Points to label, the most useful first, each with its two rival classes."),
+                p.Source.VectorPoint,
+                by_default=True,
+            ),
+        ]
+
+    def execute(self, inputs: Inputs, results: Results, progress: Progress) -> None:
+        from ..core.jobs.suggestsamples import suggest_samples
+        from .results import fields_of
+
+        layers = [*inputs.vectors("TRAINING"), *inputs.vectors("EXTRA_TRAINING")]
+        found, wkt = suggest_samples(
+            inputs.raster("PROBABILITY"),
+            [layer.read([], progress)[0] for layer in layers],
+            inputs.integer("COUNT"),
+            inputs.optional_real("MIN_DISTANCE") or 0.0,
+            imagery.read_area(inputs, progress),
+            inputs.integer("SEED"),
+            progress,
+        )
+        crs = QgsCoordinateReferenceSystem.fromWkt(wkt)
+        results.write_features("OUTPUT", fields_of(_FIELDS), Qgis.WkbType.Point, crs, _rows(found))
+        results.style("OUTPUT", _labelling_style)
+        results.add_figure("SAMPLE_COUNT", len(found))
+
+
+def _rows(found: Sequence[Suggestion]) -> Iterator[Row]:
+    for priority, item in enumerate(found, 1):
+        reason = _UNFAMILIAR if item.unfamiliar else _CLOSE
+        facts = [reason, item.first.title, item.second.title, round(item.gap, 6)]
+        yield QgsGeometry.fromPointXY(QgsPointXY(item.x, item.y)), [priority, None, *facts]
+
+
+def _labelling_style(layer: QgsVectorLayer) -> None:
+    """Hollow markers, which leave the pixel to be labelled in view."""
+    kinds = (_CLOSE, tr("close call"), "circle"), (_UNFAMILIAR, tr("unfamiliar"), "diamond")
+    categories = []
+    for (value, title, shape), colour in zip(kinds, ("#ffd400", "#00e5ff")):
+        ring = {"name": shape, "color": "0,0,0,0", "size": "4"}
+        symbol, bright = (
+            QgsMarkerSymbol.createSimple({**ring, "outline_color": line, "outline_width": width})
+            for line, width in (("#000000", "1"), (colour, "0.5"))
+        )
+        symbol.appendSymbolLayer(bright.symbolLayer(0).clone())
+        categories.append(QgsRendererCategory(value, symbol, title))
+    layer.setRenderer(QgsCategorizedSymbolRenderer("reason", categories))
+    layer.setDisplayExpression("""concat("priority", ': ', "rival_1", ' / ', "rival_2")""")
+    offer_typed = QgsEditorWidgetSetup("UniqueValues", {"Editable": True})
+    layer.setEditorWidgetSetup(layer.fields().lookupField(LABEL_FIELD), offer_typed)

@@ -1,0 +1,127 @@
+"""kernelcover:zonalclasses"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from qgis.core import QgsFeature, QgsField, QgsFields, QgsProcessingUtils
+
+from ..core.progress import Progress
+from . import parameters as p
+from .base import Algorithm
+from .parameters import Parameter, tr
+
+if TYPE_CHECKING:
+    from ..core.jobs.zonalclasses import ZoneClasses
+    from .inputs import Inputs
+    from .results import Results, Row
+
+# Cut to a shapefile's ten letters, these still differ.
+_FIELDS = {
+    "class": int,
+    "class_name": str,
+    "probability": float,
+    "runner_up": int,
+    "runner_name": str,
+    "runner_prob": float,
+    "pixels": int,
+}
+
+
+class ZonalClasses(Algorithm):
+    key = "zonalclasses"
+    title = tr("Classify parcels")
+    section = "refine"
+    about = (
+        tr("Gives each parcel the class with the highest mean probability over its pixels."),
+        tr(
+            "The result is a copy of the parcels with the class, its name and mean probability, "
+            "the same for the runner-up, and the number of pixels that had probabilities. A low "
+            "probability marks a parcel that is mixed or unclear."
+        ),
+        tr(
+            "A parcel holds the pixels whose centres lie in it, and parcels may overlap. One too "
+            "small for that takes the pixel it lies on."
+        ),
+    )
+    keywords = tr("zonal,parcel,field,polygon,object,segment,crop,majority,statistics,lpis")
+    figures: ClassVar[dict[str, str]] = {
+        "CLASSIFIED_COUNT": tr("Parcels with a class"),
+        "UNCLASSIFIED_COUNT": tr("Parcels without a class"),
+    }
+
+    def parameters(self) -> Iterable[Parameter]:
+        return [
+            probability_parameter(),
+            p.features(
+                "ZONES",
+                tr("Parcels"),
+                tr("Fields, stands or segments, in any CRS."),
+                p.Source.VectorPolygon,
+            ),
+            p.vector_output(
+                "OUTPUT",
+                tr("Classified parcels"),
+                tr("A new field whose name is taken gets a number, such as class_2."),
+                p.Source.VectorPolygon,
+                by_default=True,
+            ),
+        ]
+
+    def execute(self, inputs: Inputs, results: Results, progress: Progress) -> None:
+        from ..core.jobs.zonalclasses import classify_zones
+        from ..core.raster.shapes import Shapes
+        from . import styles
+        from .rasterlayers import wkt_of
+        from .results import fields_of
+
+        layer = inputs.vector("ZONES")
+        parcels = list(layer.features(progress))  # a database may give another order next time
+        outlines = [bytes(parcel.geometry().asWkb()) for parcel in parcels]
+        zones = Shapes(layer.name, wkt_of(layer.crs), outlines)
+        found = classify_zones(inputs.raster("PROBABILITY"), zones, progress.part(0, 0.6))
+        own = _with_usable_key(layer.fields, parcels)
+        fields = QgsProcessingUtils.combineFields(own, fields_of(_FIELDS))
+        rows = _rows(parcels, found, progress.part(0.6, 1))
+        results.write_features("OUTPUT", fields, layer.wkb_type, layer.crs, rows)
+        entries = [(item.code, item.title, item.colour) for item in found.legend.classes]
+        classified = int((found.pixels > 0).sum())
+        if classified < len(parcels):
+            entries.append((None, tr("no class"), "#ffffff"))
+        results.style("OUTPUT", styles.categories(fields[len(own)].name(), entries))
+        results.add_figure("CLASSIFIED_COUNT", classified)
+        results.add_figure("UNCLASSIFIED_COUNT", len(parcels) - classified)
+
+
+def probability_parameter() -> Parameter:
+    return p.raster(
+        "PROBABILITY",
+        tr("Class probabilities"),
+        tr("A band for each class, summing to 1: an optional output of every classifier."),
+    )
+
+
+def _with_usable_key(fields: QgsFields, parcels: Sequence[QgsFeature]) -> QgsFields:
+    """A GeoPackage takes `fid` as its key, but in merged layers that repeats: then rename it."""
+    index = fields.lookupField("fid")
+    if index < 0:
+        return fields
+    keys = [parcel.attribute(index) for parcel in parcels]
+    if all(isinstance(key, (int, float)) for key in keys) and len(set(keys)) == len(keys):
+        return fields
+    renamed = QgsFields()
+    for at, field in enumerate(map(QgsField, fields)):
+        field.setName("source_fid" if at == index else field.name())
+        renamed.append(field)
+    return renamed
+
+
+def _rows(parcels: Sequence[QgsFeature], found: ZoneClasses, progress: Progress) -> Iterator[Row]:
+    named = [(item.code, item.title) for item in found.classes]
+    columns = *found.ranked.tolist(), *found.probabilities.round(6).tolist(), found.pixels.tolist()
+    for at, (parcel, first, second, high, low, pixels) in enumerate(zip(parcels, *columns)):
+        if at % 1000 == 0:
+            progress.update(at / len(parcels))
+        added: list[Any] = [*named[first], high, *named[second], low] if pixels else [None] * 6
+        yield parcel.geometry(), [*parcel.attributes(), *added, pixels]

@@ -1,0 +1,140 @@
+"""Making one stack without gaps from several cloudy dates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import limits
+from ..errors import UserError
+from ..outputs import PathLike, Staging, check_outputs, staged_outputs
+from ..progress import Progress
+from ..raster.access import RasterSource, files_of
+from ..raster.gaps import fill_gaps
+from ..raster.grid import Window, grid_of
+from ..raster.loop import plan_windows, process_windows
+from ..raster.stack import BandStack, Imagery
+from ..raster.writer import raster_writer
+from .dates import DatedImage, arrange
+
+
+@dataclass(frozen=True)
+class Series:
+    """The first of `images` sets the grid. `fill` is interpolate or nearest."""
+
+    images: Sequence[RasterSource]
+    masks: Sequence[RasterSource] = ()
+    mask_values: str = ""
+    dates: str = ""
+    fill: str = "interpolate"
+
+
+@dataclass
+class Filling:
+    """Pixels that are `clear` (dates,) on each date, `kept` for being so on any, and in `total`."""
+
+    clear: np.ndarray
+    total: int
+    kept: int = 0
+
+    @property
+    def filled_shares(self) -> np.ndarray:
+        """(dates,): of the pixels that are kept."""
+        return 1 - self.clear / self.kept
+
+    @property
+    def lost_share(self) -> float:
+        return 1 - self.kept / self.total
+
+
+def stack_dates(
+    series: Series,
+    output: PathLike | None,
+    clear_count: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Filling:
+    """Write every date's bands, filled, to `output`, and the number of clear dates per pixel."""
+    progress = progress or Progress()
+    sources = (*series.images, *series.masks)
+    check_outputs([output, clear_count], {path for item in sources for path in files_of(item)})
+    images, dated = arrange(series.images, series.masks, series.dates)
+    bands = len(images) * len(images[0].band_names)
+    limits.refuse_above(limits.BANDS, bands, "bands", "Stack fewer dates.")
+    grid = grid_of(images[0].source)
+    with staged_outputs() as staging, ExitStack() as files:
+        stacks = [
+            files.enter_context(
+                BandStack(Imagery([image.source], image.mask, series.mask_values), progress, grid)
+            )
+            for image in images
+        ]
+        blend = series.fill == "interpolate"
+        filling = _write(images, stacks, blend, (output, clear_count), staging, progress)
+    _log(images, dated, filling, progress)
+    return filling
+
+
+def _write(
+    images: Sequence[DatedImage],
+    stacks: Sequence[BandStack],
+    blend: bool,
+    paths: tuple[PathLike | None, PathLike | None],
+    staging: Staging,
+    progress: Progress,
+) -> Filling:
+    grid, times = stacks[0].grid, np.array([image.time for image in images], float)
+    names = [f"{image.label} {band}" for image in images for band in image.band_names]
+    filling = Filling(np.zeros(len(images), np.int64), grid.whole.size)
+
+    def compute(window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        values = np.empty((len(stacks), len(stacks[0]), window.size), np.float32)
+        clear = np.empty((len(stacks), window.size), bool)
+        for date, stack in enumerate(stacks):
+            progress.check()
+            values[date] = stack.read(window).reshape(-1, window.size)
+            clear[date] = ~np.isnan(values[date]).any(axis=0)
+        fill_gaps(values, clear, times, blend)
+        return values, clear.sum(axis=0, dtype=np.uint16), np.count_nonzero(clear, axis=1)
+
+    with ExitStack() as files:
+        layouts = (names, np.float32, np.nan), (["clear dates"], np.uint16, None)
+        writers = [
+            files.enter_context(raster_writer(staging, path, grid, *layout)) if path else None
+            for path, layout in zip(paths, layouts)
+        ]
+
+        def consume(window: Window, result: tuple[np.ndarray, np.ndarray, np.ndarray]) -> None:
+            for write, layers in zip(writers, result):
+                if write:
+                    write(window, layers)
+            filling.kept += int(np.count_nonzero(result[1]))
+            filling.clear += result[2]
+
+        process_windows(compute, consume, plan_windows(grid, stacks[0].block, len(names)), progress)
+    if not filling.kept:
+        raise UserError(
+            "No pixel is clear on any date. Check that the mask values (MASK_VALUES) are those to "
+            "leave out, and that no band is empty."
+        )
+    return filling
+
+
+def _log(images: Sequence[DatedImage], dated: bool, filling: Filling, progress: Progress) -> None:
+    lines = [
+        f"  {image.label}: {share:.1%} filled ({image.source.title}, "
+        + (f"mask {image.mask.title})" if image.mask else "no mask)")
+        for image, share in zip(images, filling.filled_shares)
+    ]
+    timing = "Dates:" if dated else "Dates, taken as evenly spaced in this order (see DATES):"
+    lost = filling.total - filling.kept
+    closing = f"{lost:,} pixels ({filling.lost_share:.1%}) are clear on no date, and are nodata."
+    progress.info("\n".join([timing, *lines, closing]))
+    empty = [image.label for image, clear in zip(images, filling.clear) if not clear]
+    if empty:
+        progress.warn(
+            f"No pixel is clear on {', '.join(empty)}. Those bands are made wholly from other "
+            "dates, and add nothing. If that is a surprise, check the mask values (MASK_VALUES)."
+        )

@@ -1,0 +1,158 @@
+"""Suggesting where to label next, from a probability raster."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from .. import limits
+from ..errors import UserError
+from ..learn.suggestion import Candidates, pick
+from ..legend import LandClass
+from ..progress import Progress
+from ..raster.access import RasterSource
+from ..raster.area import AreaMask
+from ..raster.doubts import Doubts, find_doubts
+from ..raster.edges import edges_of, ranges
+from ..raster.grid import Grid, Window
+from ..raster.probability import ProbabilityReader
+from ..raster.shapes import PlacedShapes, Shapes, reprojected
+
+MOST_POINTS = 10_000
+_MOST_OUTLINE_POINTS = 1 << 20
+_PAIRS_LOGGED = 15
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A pixel's centre, its two most probable classes, and the gap between their probabilities."""
+
+    x: float
+    y: float
+    first: LandClass
+    second: LandClass
+    gap: float
+    unfamiliar: bool
+
+
+def suggest_samples(
+    probability: RasterSource,
+    labelled: Sequence[Shapes] = (),
+    count: int = 25,
+    min_distance: float = 0.0,
+    area: Shapes | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> tuple[list[Suggestion], str]:
+    """Up to `count` places in `area`, most useful first, and their CRS.
+
+    They lie at least `min_distance` (in the raster's units) from each other and from `labelled`.
+    """
+    progress = progress or Progress()
+    limits.refuse_above(MOST_POINTS, count, "points", "Label in rounds of fewer points.")
+    with ProbabilityReader(probability) as reader:
+        grid = reader.grid
+        known = _joined(labelled, grid, progress)
+        placed = PlacedShapes(known, grid, progress)
+        if len(placed) and not len(placed.near(grid.whole)):
+            progress.warn(f"No labelled feature lies on {reader.title}. Check their CRS.")
+        inside = AreaMask(area, grid, progress) if area else None
+
+        def is_open(window: Window) -> np.ndarray:
+            unlabelled = placed.burn(placed.near(window), window) < 0
+            return unlabelled & inside.inside(window) if inside else unlabelled
+
+        doubts = find_doubts(reader, _region(area, grid, progress), is_open, progress.part(0, 0.9))
+    if not doubts.pixels:
+        raise UserError(
+            f"{reader.title} has no pixel left to label: all are nodata, labelled already or "
+            "outside the area."
+        )
+    candidates = _candidates(doubts, known, len(placed.near(grid.whole)), grid, progress)
+    found = [
+        Suggestion(
+            *candidates.places[at].tolist(),
+            *(reader.classes[band] for band in doubts.rivals[:, at]),
+            float(doubts.gaps[at]),
+            bool(doubts.unfamiliar[at]),
+        )
+        for at in pick(candidates, count, min_distance, seed, progress)
+    ]
+    if not found:
+        raise UserError(
+            f"No pixel lies {min_distance:g} from everything that is labelled. Lower MIN_DISTANCE, "
+            "which is in the units of the raster's CRS."
+        )
+    _log(found, count, doubts, progress)
+    return found, grid.crs
+
+
+def _joined(layers: Sequence[Shapes], grid: Grid, progress: Progress) -> Shapes:
+    moved = (reprojected(layer, grid.crs, progress) for layer in layers)
+    return Shapes("labelled", grid.crs, [wkb for layer in moved for wkb in layer.geometries])
+
+
+def _region(area: Shapes | None, grid: Grid, progress: Progress) -> Window:
+    """The bounds of `area`, so that a small area in a large raster is searched as finely."""
+    if area is None:
+        return grid.whole
+    bounds = PlacedShapes(area, grid, progress).bounds
+    return Window.around(bounds[:2], bounds[2:]).within(grid.whole)
+
+
+def _candidates(
+    doubts: Doubts, known: Shapes, labelled: int, grid: Grid, progress: Progress
+) -> Candidates:
+    _, a, b, _, c, d = grid.transform
+    pixel_area = abs(a * d - b * c)
+    places = np.column_stack(grid.to_map(doubts.rows + 0.5, doubts.columns + 0.5))
+    clearances = _clearances(places, known, grid, math.sqrt(pixel_area), progress)
+    facts = doubts.rivals, doubts.gaps, doubts.unfamiliar
+    return Candidates(places, *facts, clearances, labelled, doubts.pixels * pixel_area)
+
+
+def _clearances(
+    places: np.ndarray, known: Shapes, grid: Grid, pixel: float, progress: Progress
+) -> np.ndarray:
+    """(n,): the distance to the nearest outline, line or point, or a little less; never more."""
+    edges = edges_of(known, grid, progress)
+    starts = np.column_stack([edges.x, edges.y])
+    runs = starts[edges.following] - starts
+    lengths = np.hypot(*runs.T)
+    starts, runs, lengths = (part[np.isfinite(lengths)] for part in (starts, runs, lengths))
+    if not len(starts):
+        return np.full(len(places), np.inf)
+    step = max(pixel, lengths.sum() / _MOST_OUTLINE_POINTS)
+    pieces = np.maximum(np.ceil(lengths / step), 1).astype(np.int64)
+    along, edge = ranges(np.zeros_like(pieces), pieces)
+    outline = starts[edge] + runs[edge] * (along / pieces[edge])[:, None]
+    distances = KDTree(outline, balanced_tree=False).query(places, workers=progress.threads)[0]
+    # An edge can pass closer than the points on it do.
+    return np.sqrt(np.maximum(distances**2 - ((lengths / pieces).max() / 2) ** 2, 0))
+
+
+def _log(found: Sequence[Suggestion], count: int, doubts: Doubts, progress: Progress) -> None:
+    pairs = Counter(
+        " or ".join(sorted([item.first.title, item.second.title]))
+        for item in found
+        if not item.unfamiliar
+    )
+    lines = [f"  {pair}: {points:,}" for pair, points in pairs.most_common(_PAIRS_LOGGED)]
+    if len(pairs) > _PAIRS_LOGGED:
+        lines.append(f"  and {len(pairs) - _PAIRS_LOGGED:,} more pairs")
+    lines.append(
+        f"  unfamiliar, as {doubts.unfamiliar_pixels / doubts.pixels:.1%} of the pixels are: "
+        f"{len(found) - sum(pairs.values()):,}"
+    )
+    advice = "They are for training. Being the hardest places, they are no sample for accuracy."
+    progress.info("\n".join([f"Suggested {len(found):,} places:", *lines, advice]))
+    if len(found) < count:
+        progress.warn(
+            f"Only {len(found):,} of {count:,} places were found. Lower MIN_DISTANCE, which is in "
+            "the units of the raster's CRS, or widen the area."
+        )

@@ -1,0 +1,172 @@
+"""A class for each parcel, from the mean of its pixels' probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from osgeo import gdal, ogr
+
+from ..errors import UserError
+from ..legend import LandClass, Legend
+from ..progress import Progress
+from ..raster.access import RasterSource, gdal_errors
+from ..raster.crs import crs_name
+from ..raster.edges import edges_of
+from ..raster.grid import Grid, Window
+from ..raster.loop import plan_windows, process_windows
+from ..raster.probability import ProbabilityReader
+from ..raster.shapes import PlacedShapes, Shapes, reprojected
+from ..raster.spans import PolygonSpans, Spans
+
+# Rows of a table of sums: pixels, those that have probabilities, then a row for each class.
+_PIXELS, _VALID, _FIRST_CLASS = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class ZoneClasses:
+    """`ranked` (2, zones) holds the first and second class, as indices into `classes`.
+
+    `probabilities` (2, zones) are their means over the zone's `pixels` (zones,). Where there are
+    no pixels, neither means anything.
+    """
+
+    legend: Legend
+    classes: Sequence[LandClass]
+    ranked: np.ndarray
+    probabilities: np.ndarray
+    pixels: np.ndarray
+
+
+def classify_zones(
+    probability: RasterSource, zones: Shapes, progress: Progress | None = None
+) -> ZoneClasses:
+    """Average over the pixels whose centres a zone holds, or else take the pixel it lies on."""
+    progress = progress or Progress()
+    if not any(zones.geometries):
+        raise UserError(f"'{zones.name}' has no polygons. Check its filter and its selection.")
+    with ProbabilityReader(probability) as reader:
+        sums = np.zeros((_FIRST_CLASS + len(reader.classes), len(zones.geometries)))
+        windows = plan_windows(reader.grid, reader.block, len(sums) + 2)
+        polygons = PolygonSpans(edges_of(zones, reader.grid, progress), reader.grid)
+        touched = list(filter(polygons.touches, windows))
+        _add_up(reader, polygons.within, touched, sums, progress.part(0, 0.9))
+        small = np.flatnonzero(sums[_PIXELS] == 0)
+        spots = partial(_spots_within, _spots(zones, small, reader.grid, progress))
+        _add_up(reader, spots, list(filter(spots, windows)), sums, progress.part(0.9, 1))
+    _refuse_no_result(sums, zones, reader)
+    means = (sums[_FIRST_CLASS:] / np.maximum(sums[_VALID], 1)).round(9)  # so that ties are ties
+    ranked = np.argsort(-means, axis=0, kind="stable")[:2]
+    best, pixels = np.take_along_axis(means, ranked, axis=0), sums[_VALID].astype(np.int64)
+    found = ZoneClasses(reader.legend, reader.classes, ranked, best, pixels)
+    _log(found, sums[_PIXELS] > 0, int(np.count_nonzero(pixels[small])), progress)
+    return found
+
+
+def _add_up(
+    reader: ProbabilityReader,
+    spans_in: Callable[[Window], Iterable[Spans]],
+    windows: Sequence[Window],
+    sums: np.ndarray,
+    progress: Progress,
+) -> None:
+    def compute(window: Window) -> list[tuple[np.ndarray, np.ndarray]]:
+        found, layers = [], []
+        for spans in spans_in(window):
+            progress.check()
+            if not layers:
+                values, valid = reader.read(window)
+                layers = [valid, *values]
+            found.append(_sums_by_owner(spans, layers))
+        return found
+
+    def consume(_: Window, found: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        for owners, table in found:
+            sums[:, owners] += table
+
+    process_windows(compute, consume, windows, progress)
+
+
+def _sums_by_owner(spans: Spans, layers: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct owners, and for each a column of sums."""
+    firsts = np.flatnonzero(np.diff(spans.owners, prepend=-1))
+    height, width = layers[0].shape
+    running = np.zeros((height, width + 1))
+    starts, ends = (spans.rows * (width + 1) + side for side in (spans.lefts, spans.rights))
+    table = [np.add.reduceat(ends - starts, firsts)]
+    for layer in layers:
+        np.cumsum(layer, axis=1, dtype=float, out=running[:, 1:])
+        table.append(np.add.reduceat(running.take(ends) - running.take(starts), firsts))
+    return spans.owners[firsts], np.array(table)
+
+
+def _spots(zones: Shapes, which: np.ndarray, grid: Grid, progress: Progress) -> np.ndarray:
+    """(3, n): owner, row and column of the pixel under each part of the zones `which`."""
+    chosen = Shapes(zones.name, zones.crs, [zones.geometries[at] for at in which])
+    chosen = reprojected(chosen, grid.crs, progress)
+    placed = PlacedShapes(chosen, grid, progress)
+    parts = placed.near(grid.whole)
+    rows, columns = placed.pixels_under(parts)
+    owners, on_grid = placed.owners[parts], grid.contains(rows, columns)
+    # What is left reaches over the raster's rim: look for a pixel under its inner part.
+    astride = np.setdiff1d(owners, owners[on_grid])
+    inner = [_on_grid(chosen.geometries[at], grid) for at in astride]
+    placed = PlacedShapes(Shapes(zones.name, grid.crs, inner), grid, progress)
+    parts = np.flatnonzero(placed.dimensions == 2)
+    found = np.hstack(
+        [
+            np.array([owners, rows, columns])[:, on_grid],
+            np.array([astride[placed.owners[parts]], *placed.pixels_under(parts)]),
+        ]
+    )
+    found[0] = which[found[0]]
+    return np.unique(found, axis=1)
+
+
+def _on_grid(wkb: bytes, grid: Grid) -> bytes:
+    corners = np.array([[0, 0, 1, 1, 0], [0, 1, 1, 0, 0]]) * [[grid.height], [grid.width]]
+    ring = ", ".join(f"{x:.17g} {y:.17g}" for x, y in zip(*grid.to_map(*corners)))
+    with gdal_errors(), gdal.quiet_errors():
+        try:
+            shape = ogr.CreateGeometryFromWkb(wkb).GetLinearGeometry().MakeValid()
+            inner = shape.Intersection(ogr.CreateGeometryFromWkt(f"POLYGON (({ring}))"))
+        except RuntimeError:  # too broken to repair, such as a ring of two points
+            return b""
+        return bytes(inner.ExportToIsoWkb())
+
+
+def _spots_within(spots: np.ndarray, window: Window) -> list[Spans]:
+    owners, rows, columns = spots - [[0], [window.row], [window.column]]
+    here = (rows >= 0) & (rows < window.height) & (columns >= 0) & (columns < window.width)
+    return [Spans(owners[here], rows[here], columns[here], columns[here] + 1)] if here.any() else []
+
+
+def _refuse_no_result(sums: np.ndarray, zones: Shapes, reader: ProbabilityReader) -> None:
+    if not sums[_PIXELS].any():
+        raise UserError(
+            f"The polygons of '{zones.name}' all lie outside {reader.title}: they do not overlap "
+            f"it. Check the CRS of the polygons ({crs_name(zones.crs)}) and of the raster "
+            f"({crs_name(reader.grid.crs)})."
+        )
+    if not sums[_VALID].any():
+        raise UserError(
+            f"{reader.title} is nodata under every polygon of '{zones.name}'. Check the mask and "
+            "the area that it was classified with."
+        )
+
+
+def _log(found: ZoneClasses, on_raster: np.ndarray, small: int, progress: Progress) -> None:
+    classed = found.pixels > 0
+    counts = np.bincount(found.ranked[0, classed], minlength=len(found.classes))
+    lines = [f"  {item.title}: {count:,}" for item, count in zip(found.classes, counts)]
+    if small:
+        lines.append(f"{small:,} hold no pixel's centre, and took the pixel that they lie on.")
+    progress.info("\n".join([f"{classed.sum():,} of {len(classed):,} zones have a class:", *lines]))
+    for lacking, cause in (
+        (~on_raster, "lie outside the raster or have no geometry"),
+        (on_raster & ~classed, "lie wholly on nodata"),
+    ):
+        if lacking.any():
+            progress.warn(f"{lacking.sum():,} zones {cause}, and have no class.")
