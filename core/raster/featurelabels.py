@@ -31,7 +31,7 @@ class FeaturePixels:
     ) -> None:
         self.placed = PlacedShapes(shapes, grid, progress)
         self._codes = np.array(codes, np.int64)[self.placed.owners]
-        self._windows = grid.windows(block, LABEL_WINDOW_PIXELS)
+        self._windows = self._plan(grid, block)
         self._progress, self._depth = progress, depth
         self._burnt = Replay(lambda: map(self._burn, self._windows), lambda item: item.nbytes)
         covered = np.zeros(len(self.placed), bool)
@@ -51,6 +51,9 @@ class FeaturePixels:
             pixels = Pixels.joined([burnt, spots[(across >= 0) & (across < window.width)]])
             if len(pixels):
                 yield pixels
+
+    def _plan(self, grid: Grid, block: tuple[int, int]) -> list[Window]:
+        return grid.windows(block, LABEL_WINDOW_PIXELS)
 
     def _burn(self, window: Window) -> Pixels:
         self._progress.check()
