@@ -1,0 +1,122 @@
+"""Train on a raster and classify it from plain Python, with GDAL and no QGIS."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Union
+
+from .core.errors import UserError
+from .core.jobs.earlier import earlier_classes
+from .core.jobs.labelfile import is_raster, read_labelled
+from .core.jobs.labelling import LabelledLayer
+from .core.jobs.mapping import apply_model
+from .core.jobs.train import Outcome, TrainingPaths, train_and_map
+from .core.jobs.trainingset import Sampling
+from .core.learn.ensemble import SvmEnsemble
+from .core.learn.rvm.learner import RelevanceMachine
+from .core.learn.samples import Learner
+from .core.learn.selective import SelectiveEnsemble
+from .core.learn.settings import check_learner, check_settings
+from .core.model.file import load_model
+from .core.model.model import Model
+from .core.outputs import PathLike, check_outputs
+from .core.progress import Progress
+from .core.raster.access import RasterSource
+from .core.raster.classify import Coverage, MapPaths
+from .core.raster.stack import Imagery
+
+__all__ = [
+    "Imagery",
+    "Progress",
+    "RasterSource",
+    "RelevanceMachine",
+    "SelectiveEnsemble",
+    "SvmEnsemble",
+    "UserError",
+    "classify",
+    "load_model",
+    "train",
+]
+
+Image = Union[PathLike, Sequence[PathLike], Imagery]
+
+
+def train(
+    image: Image,
+    samples: PathLike,
+    class_field: str = "",
+    learner: Learner | None = None,
+    *,
+    layer: str = "",
+    name_field: str = "",
+    group_field: str = "",
+    classes: PathLike | None = None,
+    max_samples: int | None = None,
+    balance: str = "pixels",
+    edge: int = 0,
+    context: str = "none",
+    seed: int = 0,
+    save: PathLike | None = None,
+    report: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Outcome:
+    """Train on the pixels of `image` under `samples`, and cross-validate by polygon.
+
+    `image` is a file, or several whose bands are stacked on the grid of the first. `samples` is a
+    vector file with `class_field`, or without one a raster of class codes. `learner` is an
+    `SvmEnsemble` by default. `save` and `report` are the files of the model and of an HTML report.
+    The other keywords are the algorithms' parameters of the same names.
+
+    The result has the `model`, and its `accuracy` with `value`, `low` and `high`.
+    """
+    learner = learner or SvmEnsemble()
+    check_learner(learner)
+    check_settings(max_samples=max_samples, balance=balance, edge=edge, seed=seed)
+    check_outputs([save, report], filter(None, [samples, classes]))
+    labels = _labels(samples, class_field, name_field, group_field, layer)
+    earlier = earlier_classes(classes) if classes else None
+    sampling = Sampling(labels, earlier, max_samples, balance, edge)
+    paths = TrainingPaths(model=save, report=report)
+    return train_and_map(_imagery(image), sampling, learner, paths, context, seed, progress)
+
+
+def classify(
+    model: Model | PathLike,
+    image: Image,
+    output: PathLike | None = None,
+    *,
+    uncertainty: PathLike | None = None,
+    probability: PathLike | None = None,
+    by_position: bool = False,
+    progress: Progress | None = None,
+) -> Coverage:
+    """Write the GeoTIFFs of `image` that are named: classes, uncertainty, probabilities.
+
+    `model` is a model or its file. Bands are matched by name where all have one, unless
+    `by_position`. The result counts the pixels `classified`, and gives the `unfamiliar_share`.
+    """
+    paths = MapPaths(output, uncertainty, probability)
+    coverage = apply_model(model, _imagery(image), paths, progress, by_position)
+    if coverage is None:
+        raise UserError("Name at least one raster to write: output, uncertainty or probability.")
+    return coverage
+
+
+def _imagery(image: Image) -> Imagery:
+    if isinstance(image, Imagery):
+        return image
+    paths = [image] if isinstance(image, (str, os.PathLike)) else image
+    if not paths:
+        raise UserError("The list of images is empty.")
+    return Imagery([RasterSource(path) for path in paths])
+
+
+def _labels(
+    samples: PathLike, class_field: str, name_field: str, group_field: str, layer: str
+) -> list[LabelledLayer] | RasterSource:
+    if class_field:
+        return [read_labelled(samples, class_field, name_field, group_field, layer)]
+    if name_field or group_field or layer or not is_raster(samples):
+        raise UserError(f"Give the class_field of {samples}, or a raster of class codes.")
+    return RasterSource(samples)

@@ -1,0 +1,170 @@
+"""The classifiers as scikit-learn estimators. They need scikit-learn 1.6 or later."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any, Callable, ClassVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .core import limits
+from .core.errors import UserError
+from .core.learn.clustering import DEFAULT_FUZZINESS
+from .core.learn.ensemble import SvmEnsemble
+from .core.learn.rvm.learner import RelevanceMachine
+from .core.learn.samples import Learner, Samples, standardisation
+from .core.learn.selective import SelectiveEnsemble
+from .core.learn.settings import check_learner
+from .core.learn.validation import train
+from .core.model.model import Predictor
+from .core.progress import Progress
+
+__all__ = ["RVMClassifier", "SVMEnsembleClassifier", "SelectiveEnsembleClassifier"]
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):
+    """A subclass's parameters are those of its `_learner`, and the two below."""
+
+    _learner: ClassVar[Callable[..., Learner]]
+    random_state: Any
+    n_jobs: int | None
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> _Classifier:
+        """Standardise `X` (n, features), fit, and calibrate on cross-validated predictions.
+
+        Samples that share one of `groups` (n,), such as a polygon, stay on one side of every split.
+        """
+        settings = self.get_params()
+        del settings["random_state"], settings["n_jobs"]
+        learner = type(self)._learner(**settings)
+        check_learner(learner)
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        check_consistent_length(X, groups)
+        mean, scale = standardisation(X)
+        groups = None if groups is None else column_or_1d(groups)
+        samples = Samples.of((X - mean) / scale, y, groups)
+        _check_size(samples)
+        progress = Progress(threads=effective_n_jobs(self.n_jobs))
+        trained = train(learner, samples, self._seed(), progress)
+        judged, predicted = trained.validation.judged, trained.validation.labels
+        right = predicted == samples.labels[judged]
+        self.classes_, self.mean_, self.scale_ = np.unique(y), mean, scale
+        self.settings_ = dict(trained.fit.settings)
+        self.n_vectors_ = trained.fit.classifier.vector_count
+        self.cv_accuracy_ = float(right.mean()) if len(judged) else np.nan
+        # `_predict` standardises, since single precision would lose a feature with a large offset.
+        unchanged = np.zeros_like(mean), np.ones_like(scale)
+        self._predictor = Predictor(trained.fit.classifier, trained.confidence, *unchanged)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """(n,): the class of each row of `X`."""
+        labels = self._predict(X)[0]
+        return self.classes_[labels]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(n, classes): calibrated probabilities, highest for the predicted class."""
+        return self._predict(X)[1]
+
+    def _predict(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        points = np.ascontiguousarray((X - self.mean_) / self.scale_)
+        # Rounding depends on a row's place in a matrix product, so rows go in one fixed order.
+        rows = points.view(f"V{points[0].nbytes}").ravel()
+        _, distinct, places = np.unique(rows, return_index=True, return_inverse=True)
+        labels, probabilities, _ = self._predictor.predict(points[distinct].T)
+        return labels[places], probabilities.T[places]
+
+    def _seed(self) -> int:
+        """A whole number is the algorithms' SEED."""
+        generator = check_random_state(self.random_state)
+        given = isinstance(self.random_state, Integral)
+        return int(self.random_state if given else generator.randint(2**31 - 1))
+
+
+class SVMEnsembleClassifier(_Classifier):
+    """An ensemble of one-against-one SVMs, with the parameters of `kernelcover:svmensemble`."""
+
+    _learner = SvmEnsemble
+
+    def __init__(
+        self,
+        *,
+        method: str = "bagging",
+        members: int = 11,
+        combine: str = "vote",
+        kernel: str = "rbf",
+        gamma: float | None = None,
+        degree: int = 3,
+        cost: float | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method, self.members, self.combine = method, members, combine
+        self.kernel, self.gamma, self.degree, self.cost = kernel, gamma, degree, cost
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+
+class SelectiveEnsembleClassifier(_Classifier):
+    """A diverse few from a pool, with the parameters of `kernelcover:selectiveensemble`."""
+
+    _learner = SelectiveEnsemble
+
+    def __init__(
+        self,
+        *,
+        pool_size: int = 31,
+        selection: str = "fcm",
+        member_types: tuple[str, ...] = ("svm",),
+        fuzziness: float = DEFAULT_FUZZINESS,
+        combine: str = "vote",
+        kernel: str = "rbf",
+        gamma: float | None = None,
+        degree: int = 3,
+        cost: float | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.pool_size, self.selection, self.member_types = pool_size, selection, member_types
+        self.fuzziness, self.combine = fuzziness, combine
+        self.kernel, self.gamma, self.degree, self.cost = kernel, gamma, degree, cost
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+
+class RVMClassifier(_Classifier):
+    """A multi-class relevance vector machine, with the parameters of `kernelcover:rvm`."""
+
+    _learner = RelevanceMachine
+
+    def __init__(
+        self,
+        *,
+        strategy: str = "multinomial",
+        basis: str = "kernel",
+        kernel: str = "rbf",
+        gamma: float | None = None,
+        degree: int = 3,
+        prior_shape: float = 0.0,
+        prior_rate: float = 0.0,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.strategy, self.basis = strategy, basis
+        self.kernel, self.gamma, self.degree = kernel, gamma, degree
+        self.prior_shape, self.prior_rate = prior_shape, prior_rate
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+
+def _check_size(samples: Samples) -> None:
+    if samples.classes < 2:
+        raise UserError("The labels hold only one class. Give at least two.")
+    limits.refuse_above(limits.CLASSES, samples.classes, "classes", "The target may be continuous.")
+    limits.refuse_above(limits.SAMPLES, len(samples), "samples", "Train on a subset.")
+    limits.refuse_above(limits.BANDS, samples.features, "features", "Choose fewer.")
