@@ -23,22 +23,24 @@ from .measure import best_seconds, machine, print_table, seconds_and_megabytes
 
 SIDE = 10_980
 FIELD = 30  # pixels across a patch of one class
-CLASSES = 8
-MAPS = {
-    "speckled, tiles": (0.1, ["TILED=YES"]),
-    "speckled, strips": (0.1, []),
-    "smooth, tiles": (0.0, ["TILED=YES"]),
+MAPS = {  # classes, the share of stray pixels, and the file's layout
+    "speckled, tiles": (8, 0.1, ["TILED=YES"]),
+    "speckled, strips": (8, 0.1, []),
+    "speckled, tiles, 27 classes": (27, 0.1, ["TILED=YES"]),
+    "smooth, tiles": (8, 0.0, ["TILED=YES"]),
 }
 Run = tuple[str, str, dict[str, Any]]
 
 
-def make_runs(folder: Path, speckle: float, layout: list[str], side: int = SIDE) -> list[Run]:
+def make_runs(
+    folder: Path, classes: int, speckle: float, layout: list[str], side: int = SIDE
+) -> list[Run]:
     """A map of square fields with a share of stray pixels, and (title, algorithm, inputs) on it."""
     rng = np.random.default_rng(0)
-    fields = rng.integers(1, CLASSES + 1, (side // FIELD, side // FIELD), np.uint8)
+    fields = rng.integers(1, classes + 1, (side // FIELD, side // FIELD), np.uint8)
     codes = fields.repeat(FIELD, 0).repeat(FIELD, 1)
     stray = rng.integers(codes.size, size=int(speckle * codes.size))
-    codes.flat[stray] = rng.integers(1, CLASSES + 1, len(stray))
+    codes.flat[stray] = rng.integers(1, classes + 1, len(stray))
     raster = write_raster(folder / "map.tif", codes, 0, options=["COMPRESS=DEFLATE", *layout])
     places = rng.integers(len(fields), size=(1000, 2)).tolist()
     shapes = {
@@ -55,7 +57,7 @@ def make_runs(folder: Path, speckle: float, layout: list[str], side: int = SIDE)
     return runs
 
 
-def extra_megabytes(folder: Path, speckle: float, layout: list[str]) -> Iterator[tuple[str, float]]:
+def extra_megabytes(folder: Path, *settings: Any) -> Iterator[tuple[str, float]]:
     """The peak memory of each run in qgis_process, report included, above that of QGIS alone."""
 
     def peak(algorithm: str, inputs: dict[str, Any]) -> float:
@@ -63,7 +65,7 @@ def extra_megabytes(folder: Path, speckle: float, layout: list[str]) -> Iterator
         return seconds_and_megabytes(qgis_process_command(algorithm), text)[1]
 
     qgis = peak("native:raisemessage", {"MESSAGE": "idle"})
-    for title, algorithm, inputs in make_runs(folder, speckle, layout):
+    for title, algorithm, inputs in make_runs(folder, *settings):
         report = {"OUTPUT_REPORT": folder / "report.html"} if algorithm == "accuracy" else {}
         yield title, peak(algorithm, inputs | report) - qgis
 

@@ -193,10 +193,9 @@ def test_allocation():
 
 def test_pixels_are_drawn_once_and_in_proportion_to_area():
     rng = np.random.default_rng(0)
-    lots, ranks = sampling.draw(9, np.array([2, 0, 7]), np.array([50.0, 1, 1]), rng)
-    assert sorted(zip(lots, ranks)) == [(0, 0), (0, 1)] + [(2, r) for r in range(7)]
-    lots, _ = sampling.draw(20_000, np.array([10**7, 10**7]), np.array([1.0, 3.0]), rng)
-    assert lots.mean() == approx(0.75, abs=0.01)
+    assert sampling.draw(9, np.array([2, 0, 7]), np.array([50.0, 1, 1]), rng).tolist() == [2, 0, 7]
+    taken = sampling.draw(20_000, np.array([10**7, 10**7]), np.array([1.0, 3.0]), rng)
+    assert taken / 20_000 == approx([0.25, 0.75], abs=0.01)
 
 
 def test_every_pixel_has_the_same_chance_on_a_lattice():

@@ -46,19 +46,16 @@ def allocate(total: int, weights: np.ndarray, pixels: np.ndarray, minimum: int =
 
 def draw(
     count: int, pixels: np.ndarray, pixel_area: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """`count` different pixels, each with a chance in proportion to its area on the ground.
+) -> np.ndarray:
+    """How many (lots,) of `count` different pixels each lot gives, if chance follows ground area.
 
-    The population is given as lots (lots,) of `pixels` with one `pixel_area` each. Returns the lot
-    of every pixel drawn, and its rank within that lot, both (count,).
+    The population is given as lots (lots,) of `pixels` with one `pixel_area` each.
     """
     taken = np.zeros(len(pixels), np.int64)
     while taken.sum() < count:
         area = (pixels - taken) * pixel_area
         taken = np.minimum(taken + rng.multinomial(count - taken.sum(), area / area.sum()), pixels)
-    lots = np.flatnonzero(taken)
-    ranks = [rng.choice(pixels[lot], taken[lot], replace=False) for lot in lots]
-    return np.repeat(lots, taken[lots]), np.concatenate([np.empty(0, np.int64), *ranks])
+    return taken
 
 
 def lattice(length: int, spacing: float, rng: np.random.Generator) -> np.ndarray:

@@ -18,7 +18,6 @@ from ..progress import Progress
 from ..raster.access import RasterSource
 from ..raster.classmap import DIGEST_KEY, ClassReader, stored_legend, stored_metadata
 from ..raster.crs import crs_name
-from ..raster.featurelabels import FeaturePixels
 from ..raster.grid import grid_of
 from ..raster.inventory import ClassMap
 from ..raster.labels import PixelDigest, Pixels
@@ -26,6 +25,7 @@ from ..raster.observations import Observations, Observer
 from ..raster.rasterlabels import RasterPixels
 from ..raster.reader import RasterReader
 from ..raster.resample import overlap
+from ..raster.scattered import ScatteredPixels
 from .labelling import LabelledLayer
 
 Reference = Union[LabelledLayer, RasterSource]
@@ -97,12 +97,12 @@ def gather(
         if isinstance(reference, RasterSource)
         else _LayerLabels(reference, first, progress)
     )
-    layers = [(item.classes, f"on nodata in {item.source.title}") for item in maps]
-    layers += [(strata.classes, f"in no stratum of {strata.source.title}")] if strata else []
+    layers = [(item, f"on nodata in {item.source.title}") for item in maps]
+    layers += [(strata, f"in no stratum of {strata.source.title}")] if strata else []
     digest, dropped = PixelDigest(first.grid), Counter[str]()
     pixels = _usable(labels, _nodata_classes(labels, maps), digest, dropped)
     most_rows = _MOST_ROWS if labels.owners is None else np.inf
-    found = Observer(layers, maps[0].area, uncertainty).observe(pixels, progress, most_rows)
+    found = Observer(layers, uncertainty).observe(pixels, progress, most_rows)
     unit = "random groups of patches" if found.pools else labels.unit
     reasons = (*dropped.items(), *found.dropped.items())
     left_out = labels.left_out + [Omission(n, _counted_as(unit), why) for why, n in reasons]
@@ -121,7 +121,7 @@ class _LayerLabels:
         if unlabelled == len(codes):
             raise _no_labels(layer)
         shapes = [b"" if c is None else wkb for c, wkb in zip(codes, layer.shapes.geometries)]
-        self.pixels = FeaturePixels(
+        self.pixels = ScatteredPixels(
             replace(layer.shapes, geometries=shapes),
             [code or 0 for code in codes],
             on.grid,

@@ -92,14 +92,12 @@ def _at_random(
         counts, stratum_of_lot = _stratum_counts(plan, inventory), inventory.lot_classes
     else:
         counts, stratum_of_lot = np.array([_total(plan, inventory)]), 0 * inventory.lot_classes
-    drawn = []
+    taken = np.zeros_like(inventory.lot_pixels)
     for stratum, count in enumerate(counts):
-        own = np.flatnonzero(stratum_of_lot == stratum)
+        own = stratum_of_lot == stratum
         sizes = inventory.lot_pixels[own], inventory.lot_pixel_area[own]
-        chosen, ranks = sampling.draw(count, *sizes, rng)
-        drawn.append((own[chosen], ranks))
-    lots, ranks = np.hstack(drawn)
-    return *class_map.locate(inventory, lots, ranks, progress), inventory.lot_classes[lots]
+        taken[own] = sampling.draw(count, *sizes, rng)
+    return *class_map.pick(inventory, taken, rng, progress), inventory.lot_classes.repeat(taken)
 
 
 def _systematic(

@@ -1,8 +1,9 @@
-"""Counting a class raster's pixels and hectares, and finding the n-th pixel of a class again."""
+"""Counting a class raster's pixels and hectares, and drawing pixels of its classes."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,16 +13,17 @@ from ..progress import Progress
 from .access import RasterSource
 from .area import AreaMask
 from .classmap import ClassReader, stored_legend
+from .counting import count_codes, pick_pixels
 from .grid import Grid, Window, grid_of
 from .ground import Ground
 from .loop import process_windows
 from .shapes import Shapes
 
-_WINDOW_PIXELS = 1 << 20
-_FEW_CODES = 24  # up to here, a comparison per code is faster than a histogram
-_CHUNK = 1 << 15
+WINDOW_PIXELS = 1 << 21  # one band of codes reads so fast that the cost is in the calls
 
 Cell = tuple[Window, float]
+Reading = tuple[np.ndarray, np.ndarray, "np.ndarray | None"]
+_Counts = list[tuple[dict[int, int], int]]
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class ClassMap:
         self.area: AreaMask | None = within.area if within else area
         self.classes: ClassReader = ClassReader(source, within.classes.grid if within else grid)
         self._likely: list[int] = []
+        self._counted: dict[Window, _Counts] = {}
 
     def __enter__(self) -> ClassMap:
         return self
@@ -76,7 +79,7 @@ class ClassMap:
     def __exit__(self, *error: object) -> None:
         self.classes.reader.close()
 
-    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    def read(self, window: Window) -> Reading:
         """Codes (height, width), where they count, and what is inside the area (None for all)."""
         codes, valid = self.classes.read(window)
         inside = None
@@ -86,27 +89,35 @@ class ClassMap:
             inside = self.area.inside(window)
         return codes, valid if inside is None else valid & inside, inside
 
+    def read_counting(self, window: Window) -> Reading:
+        """`read`, which counts the pixels around `window` too, so that `inventory` need not."""
+        home = self._home_of(window)
+        if home not in self._cells or home in self._counted or window.within(home) != window:
+            return self.read(window)
+        codes, counted, inside = reading = self.read(home)
+        self._counted[home] = self._count(home, reading)
+        part = window.slices_in(home)
+        return codes[part], counted[part], None if inside is None else inside[part]
+
     def inventory(self, progress: Progress) -> Inventory:
         """Read the whole map once."""
-        grid, ground = self.classes.grid, Ground(self.classes.grid)
-        windows = grid.windows(self.classes.block, _WINDOW_PIXELS)
-        windows = [w for w in windows if not self.area or self.area.touches(w)]
-        cut = dict(zip(windows, ground.cells(windows)))
         cells: list[Cell] = []
         lots: list[tuple[int, int, int]] = []
         blanks: list[int] = []
         seen: set[int] = set()
 
-        def record(window: Window, counted: list[tuple[dict[int, int], int]]) -> None:
-            for cell, (counts, blank) in zip(cut[window], counted):
+        def count(window: Window) -> _Counts:
+            return self._counted.get(window) or self._count(window, self.read(window))
+
+        def record(window: Window, counted: _Counts) -> None:
+            for cell, (counts, blank) in zip(self._cells[window], counted):
                 lots.extend((len(cells), code, count) for code, count in counts.items())
                 cells.append(cell)
                 blanks.append(blank)
                 seen.update(counts)
             self.classes.refuse_too_many(len(seen))
-            self._likely = sorted(seen)
 
-        process_windows(lambda w: self._count(w, cut[w]), record, windows, progress)
+        process_windows(count, record, list(self._cells), progress)
         if not lots:
             where = " on the map" if self._within else " within the area" if self.area else ""
             raise UserError(f"{self.source.title} has no classified pixel{where}: all is nodata.")
@@ -114,7 +125,7 @@ class ClassMap:
         legend, pixel_area = self._legend(seen), np.array([area for _, area in cells])
         return Inventory(
             legend,
-            ground.unit,
+            Ground(self.classes.grid).unit,
             float((pixel_area * blanks).sum()),
             [window for window, _ in cells],
             cell,
@@ -123,34 +134,58 @@ class ClassMap:
             pixel_area[cell],
         )
 
-    def locate(
-        self, inventory: Inventory, lots: np.ndarray, ranks: np.ndarray, progress: Progress
+    def pick(
+        self, inventory: Inventory, taken: np.ndarray, rng: np.random.Generator, progress: Progress
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and columns (n,) of the pixels that come at `ranks` within `lots`."""
-        wanted: dict[Window, dict[int, list[int]]] = {}
-        for point, lot in enumerate(lots.tolist()):
-            cell = inventory.cells[inventory.lot_cells[lot]]
-            wanted.setdefault(cell, {}).setdefault(lot, []).append(point)
-        found = np.zeros((2, len(lots)), np.int64)
+        """The rows and columns of `taken` (lots,) random pixels of each lot, lot after lot."""
+        wanted: dict[Window, dict[Window, dict[int, int]]] = {}
         lot_codes = inventory.legend.codes[inventory.lot_classes].tolist()
+        for lot in np.flatnonzero(taken).tolist():
+            cell = inventory.cells[inventory.lot_cells[lot]]
+            by_code = wanted.setdefault(self._home_of(cell), {}).setdefault(cell, {})
+            by_code[lot_codes[lot]] = int(taken[lot])
+        generators, found = dict(zip(wanted, rng.spawn(len(wanted)))), []
 
-        def find(cell: Window) -> None:
-            codes, counted, _ = self.read(cell)
-            for lot, points in wanted[cell].items():
-                flat = _nth_true((codes == lot_codes[lot]) & counted, ranks[points])
-                found[:, points] = flat // cell.width + cell.row, flat % cell.width + cell.column
+        def find(window: Window) -> np.ndarray:
+            codes, counted, _ = self.read(window)
+            places = []
+            for cell, by_code in wanted[window].items():
+                part = cell.slices_in(window)
+                flat = pick_pixels(codes[part], counted[part], by_code, generators[window])
+                places.append([flat // cell.width + cell.row, flat % cell.width + cell.column])
+            return np.hstack(places)
 
-        process_windows(find, lambda cell, nothing: None, list(wanted), progress)
-        return found[0], found[1]
+        process_windows(find, lambda _, places: found.append(places), list(wanted), progress)
+        rows, columns = np.hstack(found)
+        return rows, columns
 
-    def _count(self, window: Window, cells: list[Cell]) -> list[tuple[dict[int, int], int]]:
+    @cached_property
+    def _cells(self) -> dict[Window, list[Cell]]:
+        """The windows that the area reaches, each cut into cells of one pixel area."""
+        grid = self.classes.grid
+        windows = grid.windows(self.classes.block, WINDOW_PIXELS)
+        windows = [w for w in windows if not self.area or self.area.touches(w)]
+        return dict(zip(windows, Ground(grid).cells(windows)))
+
+    @cached_property
+    def _window_shape(self) -> tuple[int, int]:
+        return self.classes.grid.windows(self.classes.block, WINDOW_PIXELS)[0].shape
+
+    def _home_of(self, part: Window) -> Window:
+        """The window in which `part` begins."""
+        height, width = self._window_shape
+        home = Window(part.column // width * width, part.row // height * height, width, height)
+        return home.within(self.classes.grid.whole)
+
+    def _count(self, window: Window, reading: Reading) -> _Counts:
         """For each cell, its pixels by code and its pixels with no class."""
-        codes, counted, inside = self.read(window)
+        codes, counted, inside = reading
         result = []
-        for cell, _ in cells:
+        for cell, _ in self._cells[window]:
             part = cell.slices_in(window)
-            counts = _count_codes(codes[part], counted[part], self._likely)
-            self.classes.refuse_too_many(len(counts))
+            counts = count_codes(codes[part], counted[part], self._likely)
+            self._likely = sorted({*self._likely, *counts})  # a hint: a lost update does no harm
+            self.classes.refuse_too_many(len(self._likely))
             size = cell.size if inside is None else np.count_nonzero(inside[part])
             result.append((counts, int(size) - sum(counts.values())))
         return result
@@ -164,33 +199,3 @@ class ClassMap:
 def open_map(source: RasterSource, area: Shapes | None, progress: Progress) -> ClassMap:
     """`source` within the polygons of `area`."""
     return ClassMap(source, AreaMask(area, grid_of(source), progress) if area else None)
-
-
-def _count_codes(codes: np.ndarray, counted: np.ndarray, likely: list[int]) -> dict[int, int]:
-    """Pixels by ascending code, where `counted`. `likely` are the codes to try first."""
-    total = np.count_nonzero(counted)
-    if len(likely) <= _FEW_CODES:
-        matches = (codes == c if total == codes.size else (codes == c) & counted for c in likely)
-        counts = dict(zip(likely, map(np.count_nonzero, matches)))
-        if sum(counts.values()) == total:
-            return {code: int(count) for code, count in counts.items() if count}
-    values = codes.ravel() if total == codes.size else codes[counted]
-    if values.itemsize > 2:
-        present, amounts = np.unique(values, return_counts=True)
-    else:
-        histogram = np.bincount(values.view(f"u{values.itemsize}"))
-        present = np.flatnonzero(histogram)
-        present, amounts = present.astype(values.dtype), histogram[present]
-    return dict(sorted(zip(present.tolist(), amounts.tolist())))
-
-
-def _nth_true(flags: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """`np.flatnonzero(flags)[ranks]`, without listing every index."""
-    flat = flags.ravel()
-    counts = [np.count_nonzero(flat[i : i + _CHUNK]) for i in range(0, len(flat), _CHUNK)]
-    before = np.cumsum([0, *counts])
-    chunks, found = np.searchsorted(before, ranks, side="right") - 1, np.empty_like(ranks)
-    for chunk in set(chunks.tolist()):
-        indices, here = np.flatnonzero(flat[chunk * _CHUNK :][:_CHUNK]), chunks == chunk
-        found[here] = chunk * _CHUNK + indices[ranks[here] - before[chunk]]
-    return found

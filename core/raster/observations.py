@@ -15,6 +15,7 @@ from ..progress import Progress
 from .area import AreaMask
 from .classmap import ClassReader
 from .grid import Window
+from .inventory import ClassMap
 from .labels import Pixels, scramble
 from .reader import RasterReader
 
@@ -59,15 +60,15 @@ class Observations:
 
 
 class Observer:
-    """Looks up class rasters, each with the reason to give where it has none, on one grid."""
+    """Looks up class rasters, each with the reason to give where it has none, on one grid.
+
+    The first one's area holds for all.
+    """
 
     def __init__(
-        self,
-        layers: Sequence[tuple[ClassReader, str]],
-        area: AreaMask | None,
-        uncertainty: RasterReader | None = None,
+        self, layers: Sequence[tuple[ClassMap, str]], uncertainty: RasterReader | None = None
     ) -> None:
-        self._layers, self._area, self._uncertainty = layers, area, uncertainty
+        self._layers, self._uncertainty = layers, uncertainty
 
     def observe(
         self, pixels: Iterable[Pixels], progress: Progress, most_rows: float = np.inf
@@ -82,7 +83,7 @@ class Observer:
     def _batches(
         self, pixels: Iterable[Pixels], dropped: Counter[str], progress: Progress
     ) -> Iterator[Cases]:
-        waiting, size = [], 0
+        waiting, size, height = [], 0, self._layers[0][0].classes.grid.height
         with thread_pool(progress.threads) as pool:
             results = stream(pool, self._look_up, filter(len, pixels), 3, progress)
             with closing(results):
@@ -91,7 +92,7 @@ class Observer:
                     waiting.append(cases)
                     size += len(cases.rows)
                     if size >= _BATCH:
-                        progress.update(cases.rows.max(initial=0) / self._layers[0][0].grid.height)
+                        progress.update(cases.rows.max(initial=0) / height)
                         yield Cases.joined(waiting)
                         waiting, size = [], 0
         if size:
@@ -100,12 +101,14 @@ class Observer:
     def _look_up(self, pixels: Pixels) -> tuple[Cases, dict[str, int]]:
         window = Window.around(pixels.rows, pixels.columns)
         at = pixels.rows - window.row, pixels.columns - window.column
-        tests = {"outside the area": self._area.inside(window)[at]} if self._area else {}
         table = [pixels.units, pixels.codes]
-        for reader, reason in self._layers:
-            codes, valid = reader.read(window)
+        tests: dict[str, np.ndarray] = {}
+        for layer, reason in self._layers:
+            codes, counted, inside = layer.read_counting(window)
+            if inside is not None and not tests:
+                tests["outside the area"] = inside[at]
             table.append(codes[at].astype(np.int64))
-            tests[reason] = valid[at]
+            tests[reason] = counted[at]
         kept, reasons = np.ones(len(pixels), bool), {}
         for reason, passed in tests.items():
             reasons[reason] = int(np.count_nonzero(kept & ~passed))

@@ -1,0 +1,57 @@
+"""The fast paths over a class raster, each against the slow way."""
+
+import numpy as np
+import pytest
+from osgeo import ogr
+from scipy.stats import chisquare
+
+from kernelcover.core.progress import Progress
+from kernelcover.core.raster import counting
+from kernelcover.core.raster.featurelabels import FeaturePixels
+from kernelcover.core.raster.grid import Grid
+from kernelcover.core.raster.labels import Pixels
+from kernelcover.core.raster.scattered import ScatteredPixels
+from kernelcover.core.raster.shapes import Shapes
+from tools.geofiles import TRANSFORM, box, point
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16, np.int32])
+@pytest.mark.parametrize("likely", [[], [1, 2], list(range(-3, 8)), list(range(40))])
+@pytest.mark.parametrize("share", [1, 0.9])
+def test_counts_do_not_depend_on_the_hint(dtype, likely, share):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0 if dtype is np.uint8 else -3, 8, (401, 403)).astype(dtype)
+    counted = rng.random(codes.shape) < share
+    expected = dict(zip(*np.unique(codes[counted], return_counts=True)))
+    assert counting.count_codes(codes, counted, likely) == expected
+
+
+@pytest.mark.parametrize("probes", [1, 12, 100])
+def test_every_pixel_of_a_code_is_picked_equally_often(monkeypatch, probes):
+    monkeypatch.setattr(counting, "_PROBES", probes)
+    rng = np.random.default_rng(0)
+    codes, counted = rng.choice([1, 2, 3], (6, 10), p=[0.6, 0.25, 0.15]), rng.random((6, 10)) < 0.9
+    draws = np.array([counting.pick_pixels(codes, counted, {1: 4, 2: 2}, rng) for _ in range(1500)])
+    assert (np.diff(np.sort(draws)) > 0).all()
+    for code, picked in ((1, draws[:, :4]), (2, draws[:, 4:])):
+        own = ((codes == code) & counted).ravel()
+        times = np.bincount(picked.ravel(), minlength=codes.size)
+        assert not times[~own].any() and chisquare(times[own]).pvalue > 0.001
+
+
+@pytest.mark.parametrize("block", [(256, 256), (1, 9000)])
+def test_large_windows_find_the_same_pixels(block):
+    rng = np.random.default_rng(0)
+    grid = Grid(9000, 700, TRANSFORM)
+    places = rng.uniform((-20, -20, 0.2, 0.2), (700, 9000, 60, 300), (60, 4))
+    texts = [box(*place) for place in places.tolist()]
+    texts += [box(500, 100, 150, 2500), *(point(*at) for at in places[:, :2].astype(int).tolist())]
+    texts += ["LINESTRING (500100 5099900, 585000 5096000)"]
+    shapes = Shapes("", "", [bytes(ogr.CreateGeometryFromWkt(t).ExportToWkb()) for t in texts])
+    codes = rng.integers(1, 4, len(texts)).tolist()
+
+    def found(kind):
+        pixels = Pixels.joined(kind(shapes, codes, grid, block, Progress()))
+        return np.sort((pixels.rows * 9000 + pixels.columns) * 1000 + pixels.units)
+
+    assert np.array_equal(found(ScatteredPixels), found(FeaturePixels))
