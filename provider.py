@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from qgis.core import QgsProcessingProvider
+from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .algorithms.accuracy import Accuracy
 from .algorithms.applymodel import ApplyModel
 from .algorithms.base import icon_path
+from .algorithms.chains import chains
+from .algorithms.compareclassifiers import CompareClassifiers
 from .algorithms.comparemaps import CompareMaps
 from .algorithms.refinemap import RefineMap
 from .algorithms.rvm import RvmAlgorithm
@@ -30,6 +32,7 @@ ALGORITHMS = (
     ValidationSampleAlgorithm,
     Accuracy,
     CompareMaps,
+    CompareClassifiers,
 )
 
 
@@ -49,6 +52,10 @@ class KernelCoverProvider(QgsProcessingProvider):
     def loadAlgorithms(self) -> None:
         for algorithm in ALGORITHMS:
             self.addAlgorithm(algorithm())
+        # A chain looks its steps up in the registry, which has a provider only once it has loaded.
+        if QgsApplication.processingRegistry().providerById(self.id()):
+            for chain in chains():
+                self.addAlgorithm(chain)
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]

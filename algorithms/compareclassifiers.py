@@ -1,0 +1,150 @@
+"""kernelcover:compareclassifiers"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar
+
+from ..core.dependencies import check_installed
+from ..core.errors import UserError
+from ..core.progress import Progress
+from . import imagery, samples
+from . import parameters as p
+from .base import Algorithm
+from .parameters import LABEL_FIELD, Parameter, tr
+from .reference import json_output
+from .trainer import kernel_parameters, kernel_settings, svm_parameters
+
+if TYPE_CHECKING:
+    from ..core.jobs.reference import Reference
+    from .inputs import Inputs
+    from .results import Results
+
+USUAL = ("rvm", "svm", "bagging", "fcm", "lda", "decision_tree", "neural_network", "random_forest")
+FURTHER = ("adaboost", "disjoint", "subspace", "clusen", "gasen", "qda")
+
+
+class CompareClassifiers(Algorithm):
+    key = "compareclassifiers"
+    title = tr("Compare classifiers")
+    section = "assess"
+    about = (
+        tr("Trains several classifiers on the same samples, and tests which is more accurate."),
+        tr(
+            "They are tested on a reference or, without one, on a third of the training polygons, "
+            "held out. The report gives accuracy, vectors and time, and McNemar's test of each "
+            "pair. No map is made."
+        ),
+        tr("All but rvm, lda and qda need scikit-learn, and fcm also scikit-fuzzy."),
+    )
+    keywords = tr("accuracy,mcnemar,benchmark,random forest,neural network,decision tree,foody")
+    figures: ClassVar[dict[str, str]] = {"BEST_ACCURACY": tr("The highest accuracy")}
+
+    def parameters(self) -> Iterable[Parameter]:
+        return [
+            imagery.image_parameter(),
+            *samples.label_parameters(),
+            p.choices(
+                "CLASSIFIERS",
+                tr("Classifiers"),
+                tr(
+                    "bagging, adaboost, disjoint and subspace are SVM ensembles; fcm, clusen and "
+                    "gasen selective ones; lda and qda discriminant analysis."
+                ),
+                (*USUAL, *FURTHER),
+                USUAL,
+            ),
+            *_test_parameters(),
+            *p.advanced(
+                p.text(
+                    "CONTEXT",
+                    tr("Spatial context (none, or window sizes in pixels such as 3,7)"),
+                    tr("Sizes add the bands' means over those windows, for every classifier."),
+                    "none",
+                ),
+                *kernel_parameters(),
+                *(item for item in svm_parameters() if item.name() == "COST"),
+            ),
+            *imagery.imagery_parameters(),
+            *samples.sampling_parameters(),
+            *p.advanced(p.seed()),
+            p.report_output(tr("The classifiers side by side."), by_default=True),
+            json_output(),
+        ]
+
+    def check(self, inputs: Inputs) -> None:
+        from ..core.jobs.compareclassifiers import check_comparison
+        from ..core.learn.rivals import modules_for
+
+        samples.check_samples(inputs)
+        layer, has_raster = inputs.optional_vector("REFERENCE"), inputs.is_given("REFERENCE_RASTER")
+        if layer and has_raster:
+            raise UserError(tr("Give REFERENCE or REFERENCE_RASTER, not both."))
+        if layer:
+            layer.field_index(_reference_field(inputs))
+        names, context = inputs.choices("CLASSIFIERS"), inputs.text("CONTEXT")
+        check_comparison(names, bool(layer) or has_raster, inputs.real("HOLDOUT"), context)
+        check_installed(*sorted({m.split(".")[0] for name in names for m in modules_for(name)}))
+
+    def execute(self, inputs: Inputs, results: Results, progress: Progress) -> None:
+        from ..core.jobs.compareclassifiers import compare_classifiers, write_contest
+        from ..core.learn.rivals import Rivals
+
+        contest = compare_classifiers(
+            imagery.read_imagery(inputs, progress),
+            samples.read_sampling(inputs, progress, inputs.real("HOLDOUT")),
+            inputs.choices("CLASSIFIERS"),
+            Rivals(cost=inputs.optional_real("COST"), **kernel_settings(inputs)),
+            _read_reference(inputs, progress),
+            inputs.text("CONTEXT"),
+            inputs.integer("SEED"),
+            progress,
+        )
+        write_contest(contest, results.path("OUTPUT_REPORT"), results.path("OUTPUT_JSON"), progress)
+        results.add_figure("BEST_ACCURACY", contest.entries[0].accuracy.value)
+
+
+def _test_parameters() -> list[Parameter]:
+    return [
+        p.features(
+            "REFERENCE",
+            tr("Reference samples"),
+            tr("Labelled points or polygons to test on. Empty holds out training polygons."),
+            optional=True,
+        ),
+        p.field(
+            "REFERENCE_FIELD",
+            tr("Class field of the reference"),
+            tr("Empty means a field named like the class field above, or else 'label'."),
+            "REFERENCE",
+        ),
+        *p.advanced(
+            p.raster(
+                "REFERENCE_RASTER",
+                tr("Reference raster (instead of samples)"),
+                tr("Class codes on any grid. Nodata is unlabelled; with no nodata value, 0 is."),
+                optional=True,
+            ),
+            p.real(
+                "HOLDOUT",
+                tr("Share of polygons to test on (0 to 0.9)"),
+                tr("Of each class. It is used only where there is no reference."),
+                0.33,
+                most=0.9,
+            ),
+        ),
+    ]
+
+
+def _reference_field(inputs: Inputs) -> str:
+    shared = inputs.text("CLASS_FIELD")
+    fallback = shared if inputs.vector("REFERENCE").has_field(shared) else LABEL_FIELD
+    return inputs.text("REFERENCE_FIELD") or fallback
+
+
+def _read_reference(inputs: Inputs, progress: Progress) -> Reference | None:
+    layer = inputs.optional_vector("REFERENCE")
+    if layer is None:
+        return inputs.optional_raster("REFERENCE_RASTER")
+    group = inputs.text("GROUP_FIELD")
+    return layer.labelled(_reference_field(inputs), progress, "", group * layer.has_field(group))

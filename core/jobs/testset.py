@@ -1,0 +1,134 @@
+"""The labelled pixels that classifiers are tested on: a reference, or what training held out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import limits
+from ..assess.assessment import Omission
+from ..assess.matching import Matching, match_classes
+from ..errors import UserError
+from ..legend import clean_label
+from ..progress import Progress
+from ..raster.access import RasterSource
+from ..raster.area import AreaMask
+from ..raster.features import FeatureReader
+from ..raster.grid import Window
+from ..raster.labels import Pixels, Replay
+from ..raster.sampling import Sampler
+from ..raster.shapes import Shapes
+from ..raster.stack import BandStack, Imagery
+from .labelling import FeatureLabelling, LabelledLayer, RasterLabelling
+from .reference import Reference
+from .trainingset import Labelling, Sampling, TrainingSet
+
+
+@dataclass(frozen=True, eq=False)
+class TestPixels:
+    """Raw `features` (n, any) with their `groups`, and `labels` that index `matching.legend`."""
+
+    features: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    matching: Matching
+    left_out: list[Omission]
+
+
+def held_out_layer(drawn: TrainingSet, sampling: Sampling, stack: BandStack) -> LabelledLayer:
+    """What `drawn` set aside, as a reference labelled with its codes."""
+    layer = None if isinstance(sampling.labels, RasterSource) else sampling.labels[0]
+    parts = [(part, at, item) for at, item in enumerate(drawn.held_out) for part in item.parts]
+    groups = [at for _, at, _ in parts] if layer is None else []
+    if layer and layer.groups:
+        groups = [layer.groups[item.feature or 0] for *_, item in parts]
+    crs = layer.shapes.crs if layer else stack.grid.crs
+    shapes = Shapes("held-out samples", crs, [part for part, *_ in parts])
+    return LabelledLayer(shapes, "class", [item.code for *_, item in parts], groups=groups)
+
+
+def draw_test_pixels(
+    reference: Reference,
+    drawn: TrainingSet,
+    reader: FeatureReader,
+    imagery: Imagery,
+    seed: int,
+    progress: Progress,
+) -> TestPixels:
+    """The reference's pixels within the imagery's area, less any group that training touched.
+
+    Of more than `limits.SAMPLES`, every pixel has the same chance of being taken.
+    """
+    stack = reader.stack
+    labelling, has_codes = _labelling(reference, stack, progress)
+    within = _Within(labelling.pixels, drawn, imagery, stack, progress)
+    sampler = Sampler(stack, Replay(within.pixels, lambda pixels: pixels.nbytes), seed, progress)
+    census, groups = sampler.census, labelling.groups(sampler.census.units)
+    seen = np.isin(groups, labelling.groups(np.array(sorted(within.trained_units), np.int64)))
+    sizes = np.where(seen, 0, census.sizes)
+    taken = np.random.default_rng(seed).binomial(sizes, min(limits.SAMPLES / (sizes.sum() or 1), 1))
+    counts = {
+        "outside the area or the extent": within.outside,
+        "under features of different classes": sampler.disputed,
+        "on nodata, or masked": sampler.labelled - census.sizes.sum(),
+        "at a polygon or point that also holds training samples": census.sizes[seen].sum(),
+        f"at random, to leave about {limits.SAMPLES:,}": (sizes - taken).sum(),
+    }
+    left_out = [Omission(int(count), "pixels", why) for why, count in counts.items() if count]
+    if not taken.any():
+        causes = "; ".join(map(str, left_out)) or "it has no labelled pixel on the image"
+        raise UserError(
+            f"Nothing of {labelling.title} is left to test on. Cause: {causes}. Give a reference "
+            "on the image and apart from the training samples, or none, to hold some of those out."
+        )
+    pixels = sampler.draw(taken)
+    legend = labelling.legend().keeping(np.unique(pixels.codes).tolist())
+    matching = match_classes(legend, has_codes, drawn.legend, "the training samples")
+    features = reader.read_pixels(pixels.rows, pixels.columns, progress)
+    labels = matching.reference_indices(pixels.codes)
+    return TestPixels(features, labels, groups[pixels.units], matching, left_out)
+
+
+def _labelling(
+    reference: Reference, stack: BandStack, progress: Progress
+) -> tuple[Labelling, bool]:
+    """The reference on the stack's grid, and whether its labels are codes."""
+    if isinstance(reference, RasterSource):
+        return RasterLabelling(reference, None, stack, 0, progress), True
+    has_codes = not any(isinstance(clean_label(label), str) for label in set(reference.labels))
+    return FeatureLabelling([reference], None, stack, 0, progress), has_codes
+
+
+class _Within:
+    """Keeps the labelled pixels that would be mapped, and notes the units that training drew on."""
+
+    def __init__(
+        self,
+        labelled: Iterable[Pixels],
+        drawn: TrainingSet,
+        imagery: Imagery,
+        stack: BandStack,
+        progress: Progress,
+    ) -> None:
+        self._labelled, self._trained = labelled, np.sort(drawn.rows << 32 | drawn.columns)
+        self._extent = imagery.extent.window_on(stack.grid) if imagery.extent else stack.grid.whole
+        self._cropped = stack.grid.cropped(self._extent)
+        self._area = AreaMask(imagery.area, stack.grid, progress) if imagery.area else None
+        self.trained_units: set[int] = set()
+        self.outside = 0
+
+    def pixels(self) -> Iterator[Pixels]:
+        self.outside = 0
+        for found in filter(len, self._labelled):
+            rows, columns = found.rows, found.columns
+            places = rows << 32 | columns
+            nearest = self._trained.take(np.searchsorted(self._trained, places), mode="clip")
+            self.trained_units.update(found.units[nearest == places].tolist())
+            inside = self._cropped.contains(rows - self._extent.row, columns - self._extent.column)
+            if self._area:
+                window = Window.around(rows, columns)
+                inside &= self._area.inside(window)[rows - window.row, columns - window.column]
+            self.outside += int((~inside).sum())
+            yield found[inside]
