@@ -51,7 +51,7 @@ class Trainer(Algorithm):
             imagery.image_parameter(),
             *samples.label_parameters(),
             _context_parameter(),
-            *p.advanced(*self.method_parameters(), *kernel_parameters()),
+            *p.advanced(*self.method_parameters(), *kernel_parameters(), _smoothing_parameter()),
             *imagery.imagery_parameters(),
             *samples.sampling_parameters(),
             *p.advanced(_holdout_parameter(), p.seed()),
@@ -61,10 +61,10 @@ class Trainer(Algorithm):
         ]
 
     def check(self, inputs: Inputs) -> None:
-        from ..core.model.context import parse_context
+        from ..core.model.context import context_candidates
 
         samples.check_samples(inputs)
-        parse_context(inputs.text("CONTEXT"))
+        context_candidates(inputs.text("CONTEXT"))
         if inputs.is_given("OUTPUT_HOLDOUT") and not inputs.real("HOLDOUT"):
             raise UserError(tr("Held-out samples need a share to hold out (HOLDOUT) above 0."))
 
@@ -80,6 +80,7 @@ class Trainer(Algorithm):
             inputs.text("CONTEXT"),
             inputs.integer("SEED"),
             progress,
+            inputs.optional_real("SMOOTHING"),
         )
         imagery.deliver_maps(results, outcome.model.legend, outcome.coverage)
         results.add_figure("CV_ACCURACY", outcome.accuracy.value)
@@ -148,6 +149,16 @@ def _context_parameter() -> Parameter:
             "sizes add the bands' means over those windows."
         ),
         "none",
+    )
+
+
+def _smoothing_parameter() -> Parameter:
+    return p.real(
+        "SMOOTHING",
+        tr("Smoothing of the probabilities (standard deviation in pixels)"),
+        tr("Removes speckle, and spares pixels that are sure. Empty is 0, or what auto picks."),
+        None,
+        most=limits.WINDOW // 4,
     )
 
 

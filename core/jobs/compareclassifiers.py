@@ -15,7 +15,7 @@ from ..errors import UserError
 from ..learn.ensemble import check_option
 from ..learn.rivals import TITLES, Rival, Rivals, modules_for
 from ..learn.samples import Samples
-from ..model.context import Context, parse_context
+from ..model.context import Context, context_candidates
 from ..outputs import PathLike, staged_outputs
 from ..parallel import single_threaded_blas
 from ..progress import Progress
@@ -84,8 +84,8 @@ def check_comparison(
         check_option("CLASSIFIERS", name, tuple(TITLES))
     if not has_reference and not holdout:
         raise UserError("There is nothing to test on. Give a reference, or a HOLDOUT above 0.")
-    asked = parse_context(context)
-    if asked is None or asked != Context(asked.windows):
+    asked, *others = context_candidates(context)
+    if others:
         raise UserError(
             "Every classifier must see the same features, so CONTEXT is none, or window sizes "
             f"such as 3,7, and cannot be '{context}'."

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,9 @@ import numpy as np
 from ..assess.accuracy import overall_accuracy
 from ..assess.estimate import Estimate
 from ..learn.samples import Learner
+from ..learn.surroundings import gather_surroundings
 from ..learn.validation import Trained, train
-from ..model.context import Context, parse_context
+from ..model.context import Context, context_candidates
 from ..model.file import model_bytes
 from ..model.model import Model
 from ..outputs import PathLike, staged_outputs
@@ -56,10 +59,11 @@ def train_and_map(
     context: str = "none",
     seed: int = 0,
     progress: Progress | None = None,
+    smoothing: float | None = None,
 ) -> Outcome:
     """Train `learner`, cross-validate it by groups, and write the outputs of `paths`."""
     progress = progress or Progress()
-    asked = parse_context(context)
+    candidates = context_candidates(context, smoothing)
     label_files = files_of(sampling.labels) if isinstance(sampling.labels, RasterSource) else set()
     check_paths(paths.maps, [paths.model, paths.report], imagery.files() | label_files)
     with BandStack(imagery, progress) as stack, staged_outputs() as staging:
@@ -68,7 +72,7 @@ def train_and_map(
         _log_classes(drawn, progress)
         progress.update(0.05)
         model, trained, accuracy = _train_model(
-            stack, drawn, learner, asked, seed, progress.part(0.05, 0.4)
+            stack, drawn, learner, candidates, seed, progress.part(0.05, 0.4)
         )
         _log_result(model, drawn, trained, accuracy, progress)
         if paths.model:
@@ -88,28 +92,37 @@ def _train_model(
     stack: BandStack,
     drawn: TrainingSet,
     learner: Learner,
-    context: Context | None,
+    candidates: Sequence[Context],
     seed: int,
     progress: Progress,
 ) -> tuple[Model, Trained, Estimate]:
-    context = context or Context()
-    features = FeatureReader(stack, drawn.bands, context).read_pixels(
-        drawn.rows, drawn.columns, progress
-    )
+    reader = FeatureReader(stack, drawn.bands, max(candidates, key=lambda c: len(c.windows)))
+    read = partial(reader.read_pixels, progress=progress)
+    features = read(drawn.rows, drawn.columns) if reader.context.windows else drawn.values
     samples, mean, scale = drawn.samples(features)
-    trained = train(learner, samples, seed, progress)
+    around = None
+    if candidates != [Context()]:
+        around = gather_surroundings(
+            candidates,
+            len(drawn.bands),
+            np.column_stack([drawn.rows, drawn.columns]),
+            lambda rows, columns: ((read(rows, columns) - mean) / scale).astype(np.float32),
+            seed,
+        )
+    trained = train(learner, samples, seed, progress, around)
+    used = trained.context.feature_count(len(drawn.bands))
     judged = trained.validation.judged
     accuracy = overall_accuracy(
         trained.validation.labels == drawn.labels[judged], drawn.groups[judged]
     )
     training: dict[str, Any] = {
-        "settings": {**trained.fit.settings, "SEED": seed},
+        "settings": {**trained.fit.settings, **trained.context.settings, "SEED": seed},
         "samples": np.bincount(drawn.labels).tolist(),
         "cv_accuracy": None if math.isnan(accuracy.value) else accuracy.value,
         "digest": drawn.digest,
     }
     model = Model(
-        tuple(stack.names), drawn.bands, context, mean, scale,
+        tuple(stack.names), drawn.bands, trained.context, mean[:used], scale[:used],
         trained.fit.classifier, trained.confidence, drawn.legend, training,
     )  # fmt: skip
     return model, trained, accuracy

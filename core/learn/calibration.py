@@ -1,17 +1,78 @@
-"""Fitting a model's confidence to held-out predictions."""
+"""Fitting a model's confidence to predictions for groups that it did not see."""
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from ..model.confidence import Confidence
+import numpy as np
+from scipy.optimize import minimize
+
+from ..model.confidence import Confidence, Landmarks
 from ..model.decisions import softmax
 from .samples import Samples
 
+# Sharpness, nearness and the weight of the class priors: what is believed before any evidence,
+# and how firmly. With one polygon a class, this is the whole calibration.
+_EXPECTED, _DOUBT = (0.6, 0.75, 0.0), (0.2, 0.4, 0.1)
+_EXPECTED_AFTER_SMOOTHING, _DOUBT_AFTER_SMOOTHING = (1.2,), (0.3,)
+_MISLABELLED = 0.01  # so that one wrong polygon cannot flatten every probability
+_REACH = 2.5  # times the squared distance within which 95% of held-out samples lie
 
-def calibrate(samples: Samples, judged: np.ndarray, probabilities: np.ndarray) -> Confidence:
-    """`probabilities` (classes, m) were predicted for the samples `judged` without their groups."""
-    logs, truth = np.log(probabilities), (samples.labels[judged], np.arange(len(judged)))
-    candidates = np.geomspace(0.1, 4, 40)
-    losses = [np.log(s) ** 2 - np.log(softmax(s * logs)[truth]).sum() for s in candidates]
-    return Confidence(float(candidates[np.argmin(losses)]))
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Of the held-out samples `rows` (m,): the classifier's `probabilities` (classes, m), and
+    the `distances` and `remoteness` that `Landmarks.measure` gives."""
+
+    rows: np.ndarray
+    probabilities: np.ndarray
+    distances: np.ndarray
+    remoteness: np.ndarray
+
+
+def calibrate(samples: Samples, landmarks: Landmarks, folds: Sequence[Evidence]) -> Confidence:
+    """The confidence for a fit with these `landmarks`. `folds` may be empty."""
+    priors = np.log(np.bincount(samples.labels, samples.weights) / samples.weights.sum())
+    # Unseen polygons lie further out than seen ones, but one odd polygon must not set the reach.
+    stretch = 2 + 100 / len(samples)
+    weights = _EXPECTED
+    if folds:
+        rows, probabilities, distances, remoteness = (
+            np.concatenate(parts, axis=-1) for parts in zip(*(vars(f).values() for f in folds))
+        )
+        terms = np.broadcast_arrays(np.log(probabilities), -distances, priors[:, None])
+        weights = _fit_weights(np.array(terms, float), samples[rows], _EXPECTED, _DOUBT)
+        stretch = float(np.clip(np.quantile(remoteness, 0.95), 1, stretch))
+    return Confidence(landmarks, weights[0], weights[1], weights[2] * priors, _REACH * stretch)
+
+
+def smoothed_sharpness(held_out: Samples, probabilities: np.ndarray) -> float:
+    """The exponent that calibrates the smoothed `probabilities` (classes, m) of `held_out`."""
+    terms = np.log(probabilities, dtype=float)[None]
+    return _fit_weights(terms, held_out, _EXPECTED_AFTER_SMOOTHING, _DOUBT_AFTER_SMOOTHING)[0]
+
+
+def _fit_weights(
+    terms: np.ndarray, held_out: Samples, expected: Sequence[float], doubt: Sequence[float]
+) -> tuple[float, ...]:
+    """The most probable weights of `terms` (any, classes, m), whose sum goes into a softmax."""
+    truth = held_out.labels, np.arange(len(held_out))
+    counts, centre, precision = _worth(held_out), np.array(expected), np.array(doubt) ** -2
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        probabilities = softmax(np.einsum("t,tcn->cn", weights, terms))
+        explained = (1 - _MISLABELLED) * probabilities[truth]
+        likelihood = explained + _MISLABELLED / held_out.classes
+        slopes = terms[(slice(None), *truth)] - np.einsum("tcn,cn->tn", terms, probabilities)
+        pull = precision * (weights - centre)
+        value = pull @ (weights - centre) / 2 - counts @ np.log(likelihood)
+        return value, pull - slopes @ (counts * explained / likelihood)
+
+    return tuple(minimize(loss, centre, jac=True, bounds=[(0, 20)] * len(centre)).x.tolist())
+
+
+def _worth(samples: Samples) -> np.ndarray:
+    """What each sample counts for. A group's pixels are worth more than one, and less than all."""
+    sizes = np.bincount(samples.groups)
+    return samples.weights * np.sqrt(sizes.sum() / max(np.square(sizes).sum(), 1))

@@ -32,6 +32,20 @@ def quotas(sizes: np.ndarray, labels: np.ndarray, total: int, balance: str) -> n
     return taken
 
 
+def draw_by_class(labels: np.ndarray, total: int, seed: int) -> np.ndarray:
+    """Sorted indices of at most `total` samples, in the classes' proportions, none left out."""
+    if len(labels) <= total:
+        return np.arange(len(labels))
+    classes, sizes = np.unique(labels, return_counts=True)
+    rng = np.random.default_rng(seed)
+    shares = quotas(sizes, np.arange(len(classes)), total, "pixels")
+    drawn = [
+        rng.choice(np.flatnonzero(labels == label), share, replace=False)
+        for label, share in zip(classes, shares)
+    ]
+    return np.sort(np.concatenate(drawn))
+
+
 def unit_weights(taken: np.ndarray, labels: np.ndarray, balance: str) -> np.ndarray:
     """The weight of a pixel of each unit: it makes up for what thinning could not balance."""
     weights = _claims(taken, labels, balance) / np.maximum(taken, 1) * (taken > 0)

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.confidence import Confidence
+from ..model.confidence import Confidence, Landmarks
+from ..model.context import Context
 from ..model.engine import Engine, member_predictions
-from ..parallel import run_all
+from ..parallel import run_all, single_threaded_blas
 from ..progress import Progress
-from .calibration import calibrate
-from .folds import ALWAYS_TRAINS, assign_folds, splits
+from .calibration import Evidence, calibrate, smoothed_sharpness
+from .contextchoice import choose_context
+from .folds import assign_folds, splits
+from .landmarks import find_landmarks
 from .samples import Fit, Learner, Samples
+from .surroundings import Surroundings
 
 FOLDS = 5
 
@@ -31,29 +36,86 @@ class Validation:
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """The fit to all samples, its calibration, and the evidence for both."""
+    """The fit to all samples, its context and calibration, and the evidence for them."""
 
     fit: Fit
     confidence: Confidence
     validation: Validation
+    context: Context
 
 
-def train(learner: Learner, samples: Samples, seed: int, progress: Progress) -> Trained:
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """The whole procedure on some of the samples, and what it says of the held-out `test`."""
+
+    context: Context
+    fit: Fit
+    landmarks: Landmarks
+    test: np.ndarray
+    labels: np.ndarray
+    members_right: np.ndarray
+    evidence: Evidence
+
+
+def train(
+    learner: Learner,
+    samples: Samples,
+    seed: int,
+    progress: Progress,
+    around: Surroundings | None = None,
+) -> Trained:
     """Fit `learner` to all samples, and once more without each fold of groups."""
-    folds = assign_folds(samples.labels, samples.groups, FOLDS, seed)
-    held_out = splits(folds)
-    subsets = [np.arange(len(samples)), *(rows for rows, _ in held_out)]
-    fit, *fold_fits = run_all(
-        lambda rows: learner.fit(samples[rows], seed, progress.nested()), subsets, progress
+    around = around or Surroundings.absent(samples)
+    folds = splits(assign_folds(samples.labels, samples.groups, FOLDS, seed))
+    held_out = [split for fold in folds if len((split := around.split(samples.labels, *fold))[1])]
+    whole, *runs = run_all(
+        lambda split: _run(learner, samples, around, *split, seed, progress.nested()),
+        [(np.arange(len(samples)), np.arange(1)), *held_out],
+        progress,
     )
-    labels, members_right = np.zeros(len(samples), np.intp), np.zeros(len(samples))
-    probabilities = np.zeros((samples.classes, len(samples)))
-    for fold_fit, (_, rows) in zip(fold_fits, held_out):
-        points = samples.values[rows].T
-        labels[rows], probabilities[:, rows] = Engine(fold_fit.classifier).predict(points)
-        members = member_predictions(fold_fit.classifier, points)
-        members_right[rows] = (members == samples.labels[rows]).mean(axis=0)
-    judged = np.flatnonzero(folds != ALWAYS_TRAINS)
-    confidence = calibrate(samples, judged, probabilities[:, judged])
+    labels, members_right = np.full(len(samples), -1), np.zeros(len(samples))
+    for run in runs:
+        labels[run.test], members_right[run.test] = run.labels, run.members_right
+    with single_threaded_blas():
+        confidence = calibrate(samples, whole.landmarks, [run.evidence for run in runs])
+        smoothing = [run for run in runs if run.context.smoothing]
+        if smoothing:
+            rows = np.concatenate([run.test for run in smoothing])
+            smoothed = np.hstack([_smoothed(run, runs, samples, around) for run in smoothing])
+            labels[rows] = smoothed.argmax(axis=0)
+            sharpness = smoothed_sharpness(samples[rows], smoothed)
+            confidence = replace(confidence, smoothed_sharpness=sharpness)
+    judged = np.flatnonzero(labels >= 0)
     member_accuracy = float(members_right[judged].mean()) if len(judged) else np.nan
-    return Trained(fit, confidence, Validation(judged, labels[judged], member_accuracy))
+    validation = Validation(judged, labels[judged], member_accuracy)
+    return Trained(whole.fit, confidence, validation, whole.context)
+
+
+def _run(
+    learner: Learner,
+    samples: Samples,
+    around: Surroundings,
+    seen: np.ndarray,
+    test: np.ndarray,
+    seed: int,
+    progress: Progress,
+) -> _Run:
+    context = choose_context(samples[seen], around[seen], seed, progress)
+    samples = around.narrowed(samples, context)
+    fit, landmarks = learner.fit(samples[seen], seed, progress), find_landmarks(samples[seen], seed)
+    points = samples.values[test].T
+    labels, probabilities = Engine(fit.classifier).predict(points)
+    right = (member_predictions(fit.classifier, points) == samples.labels[test]).mean(axis=0)
+    evidence = Evidence(test, probabilities, *landmarks.measure(points))
+    return _Run(context, fit, landmarks, test, labels, right, evidence)
+
+
+def _smoothed(
+    run: _Run, runs: Sequence[_Run], samples: Samples, around: Surroundings
+) -> np.ndarray:
+    """Calibration sways a smoothed class, so a fold's comes from the other folds."""
+    confidence = calibrate(samples, run.landmarks, [r.evidence for r in runs if r is not run])
+    engine = Engine(run.fit.classifier)
+    return around.smoothed(
+        run.test, [run.context], lambda points: confidence.weigh(points, engine.predict(points)[1])
+    )[0]

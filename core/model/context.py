@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,16 +12,33 @@ import numpy as np
 from .. import limits
 from ..errors import UserError
 
+_MEANS_TO_TRY = (3, 7)
+_SMOOTHINGS_TO_TRY = (2.0, 1.0, 0.0)
+_LEAST_TRUST = 1e-9
+
 
 @dataclass(frozen=True)
 class Context:
-    """Each of `windows` (odd sizes) adds every band's mean over that square as a feature."""
+    """Each of `windows` (odd sizes) adds every band's mean over that square as a feature.
+
+    `smoothing` is the standard deviation, in pixels, of a Gaussian over the probabilities.
+    """
 
     windows: tuple[int, ...] = ()
+    smoothing: float = 0.0
 
     @property
     def feature_radius(self) -> int:
         return max(self.windows, default=1) // 2
+
+    @property
+    def smoothing_radius(self) -> int:
+        return math.ceil(2 * self.smoothing)
+
+    @property
+    def settings(self) -> dict[str, str | float]:
+        """The parameters that ask for this context."""
+        return {"CONTEXT": ",".join(map(str, self.windows)) or "none", "SMOOTHING": self.smoothing}
 
     def feature_count(self, bands: int) -> int:
         return bands * (1 + len(self.windows))
@@ -37,23 +56,47 @@ class Context:
         layers = [trimmed(bands, radius)]
         for size in self.windows:
             spare = radius - size // 2
-            counts = _box_sums(trimmed(valid, spare).astype(np.float32), size)
-            layers.append(_box_sums(trimmed(filled, spare), size) / np.maximum(counts, 1))
+            counts = _sums(trimmed(valid, spare).astype(np.float32), [1] * size)
+            layers.append(_sums(trimmed(filled, spare), [1] * size) / np.maximum(counts, 1))
         return np.concatenate(layers)
 
+    def smooth(self, probabilities: np.ndarray, trust: np.ndarray) -> np.ndarray:
+        """Probabilities (classes, ..., height, width) without their margin of `smoothing_radius`.
 
-def parse_context(text: str) -> Context | None:
-    """The context that `none` or sizes such as `3,7` ask for; None for `auto`."""
+        A neighbour counts by its `trust` (..., height, width), which is 0 for no data. A pixel
+        keeps its own probabilities as far as it is sure of them, so that thin features survive.
+        """
+        radius = self.smoothing_radius
+        if not radius:
+            return probabilities
+        steps = range(-radius, radius + 1)
+        weights = [math.exp(-0.5 * (step / self.smoothing) ** 2) for step in steps]
+        own, around = trimmed(probabilities, radius), _sums(probabilities * trust, weights)
+        around += _LEAST_TRUST
+        sure = np.square(np.square(own.max(axis=0)))
+        around *= (1 - sure) / around.sum(axis=0)
+        around += sure * own
+        return around
+
+
+def context_candidates(text: str, smoothing: float | None = None) -> list[Context]:
+    """The one context that `none` or sizes such as `3,7` ask for, or those that `auto` tries.
+
+    Unless `smoothing` is given, only `auto` smooths. The first is preferred: means, unlike
+    smoothing, can learn the insides of polygons and fail at every edge.
+    """
     words = re.findall(r"[^,;\s]+", text.casefold())
-    if words in ([], ["none"], ["auto"]):
-        return None if words == ["auto"] else Context()
+    if words == ["auto"]:
+        smoothings = _SMOOTHINGS_TO_TRY if smoothing is None else [smoothing]
+        return [Context(sizes, each) for sizes in ((), _MEANS_TO_TRY) for each in smoothings]
+    words = [] if words == ["none"] else words
     sizes = sorted({int(word) if re.fullmatch("[0-9]{1,4}", word) else 0 for word in words})
     if len(sizes) > 4 or any(size % 2 == 0 or not 3 <= size <= limits.WINDOW for size in sizes):
         raise UserError(
             f"'{text}' is not a spatial context. Give none, auto, or up to four odd window sizes "
             f"from 3 to {limits.WINDOW}, such as 3,7."
         )
-    return Context(tuple(sizes))
+    return [Context(tuple(sizes), smoothing or 0.0)]
 
 
 def trimmed(layers: np.ndarray, margin: int) -> np.ndarray:
@@ -62,13 +105,19 @@ def trimmed(layers: np.ndarray, margin: int) -> np.ndarray:
     return layers[..., margin : height - margin, margin : width - margin]
 
 
-def _box_sums(layers: np.ndarray, size: int) -> np.ndarray:
-    """Sums over each full square. Added in one fixed order, they show no seams between windows."""
-    height, width = (side - size + 1 for side in layers.shape[-2:])
-    down = layers[..., :height, :].copy()
-    for shift in range(1, size):
-        down += layers[..., shift : shift + height, :]
-    sums = down[..., :width].copy()
-    for shift in range(1, size):
-        sums += down[..., shift : shift + width]
-    return sums
+def _sums(layers: np.ndarray, weights: Sequence[float]) -> np.ndarray:
+    """Over each full square, with the same symmetric `weights` down and across.
+
+    Added in one fixed order, the sums show no seams between windows.
+    """
+    radius = len(weights) // 2
+    for _ in range(2):
+        height = layers.shape[-2] - 2 * radius
+        rows = [layers[..., shift : shift + height, :] for shift in range(len(weights))]
+        sums = rows[radius].copy(order="K")
+        pair = np.empty_like(sums)
+        for weight, above, below in zip(weights[:radius], rows, reversed(rows)):
+            np.add(above, below, out=pair)
+            sums += pair if weight == 1 else np.multiply(pair, weight, out=pair)
+        layers = sums.swapaxes(-1, -2)
+    return layers

@@ -16,7 +16,7 @@ from .. import limits
 from ..errors import UserError
 from ..legend import Legend
 from ..outputs import PathLike
-from .confidence import Confidence
+from .confidence import Confidence, Landmarks
 from .context import Context
 from .expansion import Classifier, Expansion, KernelBasis, MonomialBasis
 from .kernels import Kernel
@@ -33,7 +33,8 @@ _ARRAY_TYPES = {"f": "<f8", "i": "<i8"}
 _RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
-        Model, Context, Classifier, Expansion, KernelBasis, MonomialBasis, Kernel, Confidence
+        Model, Context, Classifier, Expansion, KernelBasis, MonomialBasis, Kernel,
+        Confidence, Landmarks,
     )
 }  # fmt: skip
 # What zipfile, json and numpy raise on bytes that are not what they should be.

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from ..legend import Legend
-from .confidence import Confidence
+from .confidence import Confidence, settle
 from .context import Context
+from .decisions import first_highest, softmax
 from .engine import Engine, block_size, in_blocks
 from .expansion import Classifier
 
 # In standard deviations. Nothing is learnt this far out, and powers of more would overflow.
 _FARTHEST = 1e3
+
+Prediction = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +50,26 @@ class Predictor:
         self._mean, self._scale = (a.astype(np.float32)[:, None] for a in (mean, scale))
         self.block = block_size(max(len(mean), classifier.classes**2 // 2))
 
-    def predict(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def predict(self, features: np.ndarray) -> Prediction:
         """From raw (features, n): labels, probabilities (classes, n), and the unfamiliar."""
-        labels, probabilities, unfamiliar = in_blocks(self._predict, features, self.block)
-        return labels, probabilities, unfamiliar
+        return _settled(*self.weigh(features))
 
-    def _predict(self, features: np.ndarray) -> tuple[np.ndarray, ...]:
+    def weigh(self, features: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The first half of `predict`: labels, calibrated probabilities and familiarity."""
+        return in_blocks(self._weigh, features, self.block)
+
+    def allocate(self, smoothed: np.ndarray, familiarity: np.ndarray) -> Prediction:
+        """The second half of `predict`, for probabilities that have been smoothed since."""
+        sharpened = softmax(np.log(smoothed) * np.float32(self._confidence.smoothed_sharpness))
+        return _settled(first_highest(smoothed), sharpened, familiarity)
+
+    def _weigh(self, features: np.ndarray) -> tuple[np.ndarray, ...]:
         points = np.subtract(features, self._mean, dtype=np.float32, order="C")
         points /= self._scale
         np.clip(points, -_FARTHEST, _FARTHEST, out=points)
         labels, probabilities = self._engine.predict(points)
-        return labels, *self._confidence.apply(points, labels, probabilities)
+        return labels, *self._confidence.weigh(points, probabilities)
+
+
+def _settled(labels: np.ndarray, probabilities: np.ndarray, familiarity: np.ndarray) -> Prediction:
+    return labels, settle(probabilities, familiarity, labels), familiarity < 0.5

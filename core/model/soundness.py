@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import limits
 from ..legend import Legend
-from .confidence import Confidence
+from .confidence import Confidence, Landmarks
 from .context import Context
 from .expansion import LINKS, PAIRWISE, Classifier, Expansion, KernelBasis, MonomialBasis
 from .kernels import KERNELS, Kernel
@@ -44,11 +44,23 @@ def _check_context(context: Any) -> None:
     _require(isinstance(context, Context) and isinstance(context.windows, tuple), "the context")
     sizes_fit = all(_is_whole(size, 3, limits.WINDOW) and size % 2 for size in context.windows)
     _require(sizes_fit and len(context.windows) <= 4, "the context's windows")
+    _require(_is_number(context.smoothing, 0, limits.WINDOW // 4), "the smoothing")
 
 
 def _check_confidence(confidence: Any, classes: int, features: int) -> None:
     _require(isinstance(confidence, Confidence), "the calibration")
-    _require(_is_number(confidence.sharpness, 0, 100), "the calibration")
+    factors = confidence.sharpness, confidence.nearness, confidence.smoothed_sharpness
+    _require(all(_is_number(factor, 0, 100) for factor in factors), "the calibration")
+    _require(_is_number(confidence.reach, 1, 1e4), "the calibration")
+    _check_array(confidence.offsets, (classes,), "the calibration")
+    marks = confidence.landmarks
+    _require(isinstance(marks, Landmarks) and _is_number(marks.spread, 1e-9, 1e9), "the landmarks")
+    _require(len(marks.slack) + len(marks.radii) <= 2 * limits.CLASSES, "the landmarks")
+    _require(len(marks.radii), "the landmarks")
+    _check_array(marks.centres, (classes, features), "the landmarks")
+    _check_array(marks.slack, (len(marks.slack), features), "the landmarks")
+    _check_array(marks.prototypes, (len(marks.radii), features), "the landmarks")
+    _check_array(marks.radii, (len(marks.radii),), "the landmarks", least=1e-9)
 
 
 def _check_expansion(expansion: Any, classes: int, features: int) -> None:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Union
 
 import numpy as np
 
 from ..errors import UserError
+from ..model.context import trimmed
 from ..model.decisions import of_label
-from ..model.model import Model, Predictor
+from ..model.model import Model, Prediction, Predictor
 from ..outputs import PathLike, Staging
 from ..progress import Progress
 from .area import AreaMask
@@ -21,6 +23,8 @@ from .features import FeatureReader
 from .grid import Window
 from .loop import plan_windows, process_windows
 from .writer import Write, raster_writer
+
+Places = Union[slice, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -66,20 +70,38 @@ class _WindowTask:
         layers, coverage = self._blank_layers(window.size), Coverage()
         if self.area and not self.area.touches(window):
             return layers, coverage
-        values = self.features.read(window).reshape(len(self.features), -1)
-        valid = ~np.isnan(values).any(axis=0)
-        if self.area:
-            valid &= self.area.inside(window).ravel()
-        everywhere, places = valid.all(), np.flatnonzero(valid)
-        for start in range(0, len(places), self.predictor.block):
-            self.check()
-            run = slice(start, start + self.predictor.block)
-            at = run if everywhere else places[run]
-            labels, probabilities, unfamiliar = self.predictor.predict(values[:, at])
+        for at, (labels, probabilities, unfamiliar) in self._predictions(window):
             self._fill(layers, at, labels, probabilities)
             coverage.classified += len(labels)
             coverage.unfamiliar += int(np.count_nonzero(unfamiliar))
         return layers, coverage
+
+    def _predictions(self, window: Window) -> Iterator[tuple[Places, Prediction]]:
+        context, classes = self.features.context, len(self.model.legend)
+        radius = context.smoothing_radius
+        values = self.features.read(window.grown(radius))
+        valid = ~np.isnan(values).any(axis=0)
+        wanted = trimmed(valid, radius) & (self.area.inside(window) if self.area else True)
+        values = values.reshape(len(values), -1)
+        if not radius:
+            yield from ((at, self.predictor.predict(values[:, at])) for at in self._blocks(wanted))
+        elif wanted.any():
+            own, trust = np.zeros((classes, valid.size), "f4"), np.zeros(valid.size, "f4")
+            for at in self._blocks(valid):
+                _, own[:, at], trust[at] = self.predictor.weigh(values[:, at])
+            trust = trust.reshape(valid.shape)
+            smoothed = context.smooth(own.reshape(-1, *valid.shape), trust).reshape(classes, -1)
+            familiarity = trimmed(trust, radius).ravel()
+            for at in self._blocks(wanted):
+                yield at, self.predictor.allocate(smoothed[:, at], familiarity[at])
+
+    def _blocks(self, wanted: np.ndarray) -> Iterator[Places]:
+        """The flat places of the `wanted` pixels, a block at a time."""
+        places = None if wanted.all() else np.flatnonzero(wanted)
+        for start in range(0, wanted.size if places is None else len(places), self.predictor.block):
+            self.check()
+            run = slice(start, start + self.predictor.block)
+            yield run if places is None else places[run]
 
     def _blank_layers(self, pixels: int) -> dict[str, np.ndarray]:
         dtype, nodata = class_encoding(self.model.legend)
@@ -94,7 +116,7 @@ class _WindowTask:
     def _fill(
         self,
         layers: dict[str, np.ndarray],
-        at: slice | np.ndarray,
+        at: Places,
         labels: np.ndarray,
         probabilities: np.ndarray,
     ) -> None:

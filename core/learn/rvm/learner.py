@@ -22,7 +22,7 @@ from ...parallel import run_all
 from ...progress import Progress
 from ..folds import ALWAYS_TRAINS, assign_folds, splits
 from ..samples import Fit, Samples
-from ..thinning import DEFAULT_SAMPLES, quotas
+from ..thinning import DEFAULT_SAMPLES, draw_by_class
 from ..tuning import FOLDS, GAMMA_FACTORS, best_supported, default_gamma
 from .candidates import KernelDesign
 from .evidence import Hyperprior
@@ -116,7 +116,7 @@ class RelevanceMachine:
         gammas = [default_gamma(samples.features) * factor for factor in GAMMA_FACTORS]
         if self.kernel == "linear":
             return gammas[0]
-        few = samples[_draw(samples.labels, _TUNING_SAMPLES, seed)]
+        few = samples[draw_by_class(samples.labels, _TUNING_SAMPLES, seed)]
         folds = assign_folds(few.labels, few.groups, FOLDS, seed)
         trials = [(row, *split) for row in range(len(gammas)) for split in splits(folds)]
         correct = np.zeros((len(gammas), len(few)), bool)
@@ -135,18 +135,4 @@ class RelevanceMachine:
 def _candidates(samples: Samples, seed: int) -> np.ndarray:
     """Indices of the samples that may become vectors. Of identical samples, only the first."""
     distinct = np.sort(np.unique(samples.values, axis=0, return_index=True)[1])
-    return distinct[_draw(samples.labels[distinct], MOST_CANDIDATES, seed)]
-
-
-def _draw(labels: np.ndarray, total: int, seed: int) -> np.ndarray:
-    """Sorted indices of at most `total` samples, in the classes' proportions, none left out."""
-    if len(labels) <= total:
-        return np.arange(len(labels))
-    classes, sizes = np.unique(labels, return_counts=True)
-    rng = np.random.default_rng(seed)
-    shares = quotas(sizes, np.arange(len(classes)), total, "pixels")
-    drawn = [
-        rng.choice(np.flatnonzero(labels == label), share, replace=False)
-        for label, share in zip(classes, shares)
-    ]
-    return np.sort(np.concatenate(drawn))
+    return distinct[draw_by_class(samples.labels[distinct], MOST_CANDIDATES, seed)]
