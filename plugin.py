@@ -16,6 +16,7 @@ class KernelCoverPlugin:
         if self._provider is None:
             self._provider = KernelCoverProvider()
             QgsApplication.processingRegistry().addProvider(self._provider)
+            self._provider.refreshAlgorithms()  # adds the chains
 
     def initGui(self) -> None:
         self.initProcessing()
