@@ -71,8 +71,9 @@ def find_doubts(
 
 
 def _cells_under(window: Window, side: int) -> Window:
-    last = np.array([[0, window.height - 1], [0, window.width - 1]])
-    return Window.around(*((last + [[window.row], [window.column]]) // side))
+    rows = np.array([window.row, window.row + window.height - 1])
+    columns = np.array([window.column, window.column + window.width - 1])
+    return Window.around(rows // side, columns // side)
 
 
 def _best_by_cell(
