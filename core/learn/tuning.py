@@ -19,8 +19,6 @@ DEFAULT_COST = 10.0
 COST_FACTORS = (1.0, 0.1, 10.0)
 GAMMA_FACTORS = (1.0, 0.25, 4.0)
 FOLDS = 3
-# A rival must lead the default by this many standard errors, counted over groups.
-_STANDARD_ERRORS = 2.0
 
 
 def default_gamma(features: int) -> float:
@@ -28,10 +26,10 @@ def default_gamma(features: int) -> float:
 
 
 def best_supported(correct: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> int:
-    """Which candidate to take: 0, the default, unless another is surely better.
+    """Which candidate to take: 0, the default, unless another leads by over a standard error.
 
-    `correct` (candidates, n) scores held-out samples. Candidates are ranked by the low end of
-    their gain over the default, whose standard error treats each group as one observation.
+    `correct` (candidates, n) scores held-out samples. The error of a candidate's gain over the
+    default treats each group as one observation.
     """
     groups = np.unique(groups, return_inverse=True)[1]
     count = groups.max(initial=-1) + 1
@@ -40,7 +38,20 @@ def best_supported(correct: np.ndarray, groups: np.ndarray, weights: np.ndarray)
     gains = np.array([np.bincount(groups, row * weights) for row in correct.astype(float)])
     gains -= gains[0]
     error = np.sqrt(np.square(gains).sum(axis=1))
-    return int(np.argmax(gains.sum(axis=1) - _STANDARD_ERRORS * error))
+    return int(np.argmax(gains.sum(axis=1) - error * (1 + 1e-9)))
+
+
+def svm_candidates(
+    features: int, kernel: str, gamma: float | None, cost: float | None
+) -> dict[float, list[float]]:
+    """The costs to try with each gamma: the default first, then a step in one or the other.
+
+    Both trade smoothness for fit, so a step in both would add only chances to fit noise.
+    """
+    factors = GAMMA_FACTORS[: 1 if kernel == "linear" else None]
+    gammas = [gamma] if gamma else [default_gamma(features) * factor for factor in factors]
+    costs = [cost] if cost else [DEFAULT_COST * factor for factor in COST_FACTORS]
+    return {each: costs if each == gammas[0] else costs[:1] for each in gammas}
 
 
 def choose_svm_setting(
@@ -53,22 +64,22 @@ def choose_svm_setting(
     progress: Progress,
 ) -> tuple[float, float]:
     """`gamma` and `cost`, each chosen with one SVM on grouped folds where it is None."""
-    factors = GAMMA_FACTORS[: 1 if kernel == "linear" else None]
-    gammas = [gamma] if gamma else [default_gamma(samples.features) * f for f in factors]
-    costs = [cost] if cost else [DEFAULT_COST * factor for factor in COST_FACTORS]
-    if len(gammas) * len(costs) == 1:
-        return gammas[0], costs[0]
+    grid = svm_candidates(samples.features, kernel, gamma, cost)
+    settings = [(each, price) for each, costs in grid.items() for price in costs]
+    if len(settings) == 1:
+        return settings[0]
     folds = assign_folds(samples.labels, samples.groups, FOLDS, seed)
     judged = folds != ALWAYS_TRAINS
     correct = np.concatenate(
         run_all(
-            lambda g: _score_costs(samples, Kernel(kernel, g, degree), costs, folds, progress),
-            gammas,
+            lambda g: _score_costs(samples, Kernel(kernel, g, degree), grid[g], folds, progress),
+            list(grid),
             progress,
         )
     )
-    best = best_supported(correct[:, judged], samples.groups[judged], samples.weights[judged])
-    return gammas[best // len(costs)], costs[best % len(costs)]
+    return settings[
+        best_supported(correct[:, judged], samples.groups[judged], samples.weights[judged])
+    ]
 
 
 def _score_costs(

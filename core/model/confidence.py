@@ -32,7 +32,7 @@ class Landmarks:
     radii: np.ndarray
 
     def measure(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of points (features, n): log distances (classes, n), and radii to the nearest prototype."""
+        """Log distances (classes, n) of points (features, n), and radii to the nearest prototype."""
         products = matmul(self._weights, lift_points(points.astype(np.float32, copy=False)))
         classes, directions = len(self.centres), len(self.slack)
         distances, along = products[:classes], products[classes : classes + directions]
