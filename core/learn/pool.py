@@ -49,7 +49,8 @@ class PoolRecipe:
         kinds = [kind for kind in MEMBER_TYPES if kind in named]
         rng = np.random.default_rng(seed)
         counts, unseen = group_bootstrap(samples.labels, samples.groups, self.size, rng)
-        expansions, types, settings = [], [], {}
+        expansions, types = [], []
+        settings: dict[str, Any] = {}
         for at, (kind, draws) in enumerate(zip(kinds, np.array_split(counts, len(kinds)))):
             step = progress.part(at / len(kinds), (at + 1) / len(kinds))
             expansion, used = self._members(kind, samples, list(draws), seed, step)

@@ -80,9 +80,7 @@ def verdict(contest: Contest) -> str:
         for duel in contest.duels
         if duel.first == 0 and duel.p_adjusted < LEVEL
     ]
-    lead = (
-        f"is significantly ahead of: {'; '.join(beaten)}" if beaten else "leads none significantly"
-    )
+    lead = f"is significantly ahead of: {'; '.join(beaten)}" if beaten else "no significant lead"
     return (
         f"{best.title} has the highest accuracy on this test set, and {lead} (5% level, allowing "
         "for the number of tests). The highest of several figures is a little optimistic."
@@ -94,7 +92,7 @@ def summary_lines(contest: Contest) -> list[str]:
     lines = [
         f"  {entry.title}: {percent(entry.accuracy.value)} ({interval(entry.accuracy)}), "
         + (f"{entry.vectors:,} vectors, " if entry.vectors else "")
-        + f"trained in {entry.training_seconds:.2f} s"
+        + f"trained in {entry.training_seconds:.3f} s"
         for entry in contest.entries
     ]
     heading = f"Accuracy on {contest.test_pixels:,} pixels in {_units(contest)}:"
@@ -154,7 +152,7 @@ def _results_table(contest: Contest) -> Html:
                 title,
                 with_interval(entry.accuracy),
                 number(entry.vectors) if entry.vectors else "–",
-                number(entry.training_seconds, 2),
+                number(entry.training_seconds, 3),
                 number(float(f"{entry.pixels_per_second:.2g}")),
             ]
             for (_, title), entry in zip(_lettered(contest), contest.entries)

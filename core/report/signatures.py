@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
-from os.path import commonprefix
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -86,6 +85,6 @@ def _draw(
 
 def _short(bands: Sequence[str]) -> list[str]:
     """Without the raster's name where all bands share it, and otherwise cut at the front."""
-    shared = commonprefix(list(bands)).rfind("' ")
-    names = [band[shared + 2 :] if shared >= 0 else band for band in bands]
+    rasters, _, names = zip(*(band.rpartition("' ") for band in bands))
+    names = names if len(set(rasters)) == 1 else tuple(bands)
     return [plain(name if len(name) <= 24 else "…" + name[-23:]) for name in names]

@@ -175,6 +175,8 @@ def _ensemble_section(run: TrainingSummary) -> Html | None:
         "On the same held-out samples. A member sees only part of the data, so the gain over one "
         "SVM on all of it is smaller, or none. Compare classifiers measures that."
     )
+    if run.settings.get("SMOOTHING"):
+        caption += " Only the ensemble is smoothed, so the gain includes that of smoothing."
     return section("Ensemble against single member", table(["", "Accuracy"], rows, caption))
 
 
