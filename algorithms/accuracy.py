@@ -163,8 +163,8 @@ def _write_errors(
     found: Assessment, errors: Errors, as_csv: bool, results: Results, progress: Progress
 ) -> None:
     from ..core.report.data import csv_cell
+    from .markers import class_points
     from .results import fields_of
-    from .styles import class_features
 
     classes = [(c.code, csv_cell(c.title) if as_csv else c.title) for c in found.legend.classes]
 
@@ -178,4 +178,4 @@ def _write_errors(
     fields = fields_of({**_ERROR_FIELDS, "confidence": float})
     crs = QgsCoordinateReferenceSystem.fromWkt(errors.crs)
     results.write_features("OUTPUT_ERRORS", fields, Qgis.WkbType.Point, crs, rows())
-    results.style("OUTPUT_ERRORS", class_features("ref_code", found.legend))
+    results.style("OUTPUT_ERRORS", class_points("ref_code", found.legend))

@@ -70,8 +70,8 @@ class RvmAlgorithm(Trainer):
 
     def deliver(self, outcome: Outcome, results: Results, progress: Progress) -> None:
         from ..core.jobs.relevance import VECTOR_FIELDS, log_relevance, vector_points
+        from .markers import class_points
         from .results import fields_of
-        from .styles import class_features
 
         log_relevance(outcome, progress)
         if not results.wants(VECTORS):
@@ -84,4 +84,4 @@ class RvmAlgorithm(Trainer):
         )
         crs = QgsCoordinateReferenceSystem.fromWkt(outcome.grid.crs)
         results.write_features(VECTORS, fields_of(VECTOR_FIELDS), Qgis.WkbType.Point, crs, rows)
-        results.style(VECTORS, class_features("class", outcome.model.legend))
+        results.style(VECTORS, class_points("class", outcome.model.legend))

@@ -222,5 +222,5 @@ def _log(inventory: Inventory, counts: np.ndarray, progress: Progress) -> None:
     if few:
         progress.warn(
             f"Classes with fewer than {_FEW} points: {', '.join(few)}. Their accuracies and areas "
-            "will be very uncertain, or unknown. A stratified design with a minimum avoids that."
+            "will be very uncertain, or unknown. Draw more, or stratify with a higher minimum."
         )

@@ -58,7 +58,7 @@ def by_map_classes(
 ) -> Weighting:
     """The map's classes as strata. Without a `description` they are only assumed to be."""
     strata = Strata(tally.mapped, mapped_areas(matching, inventory))
-    assumed = "The design of this one is not known; the map's classes are taken as its strata."
+    assumed = "The reference's design is not known; the map's classes are taken as its strata."
     return _weighting(
         tally, strata, matching.legend.titles, description or assumed, bool(description)
     )
@@ -81,7 +81,7 @@ def by_field(
             f"{evidence.found.counts[differs].sum():,} samples, so the sizes of its strata are not "
             "known. Give the raster that the sample was drawn from as the stratum raster."
         )
-    description = "This one is stratified by the map's classes."
+    description = "The reference is stratified by the map's classes."
     return by_map_classes(evidence.tally(matching), matching, inventory, description)
 
 
@@ -98,7 +98,7 @@ def by_raster(
     index = np.searchsorted(sizes.legend.codes, codes)
     strata = Strata(index, np.r_[sizes.areas, sizes.unmapped], np.r_[sizes.pixels, 0])
     names = [*sizes.legend.titles, f"(nodata in {name})"]
-    return _weighting(tally, strata, names, f"This one is stratified by {name}.", True)
+    return _weighting(tally, strata, names, f"The reference is stratified by {name}.", True)
 
 
 class CarriedDesign:
@@ -120,7 +120,7 @@ class CarriedDesign:
         self._stratum[self._member] = index.ravel()
         self._frame = float(frames.sum() / max(len(frames), 1))
         used = [name for kind, name in _DESIGN_NAMES.items() if kind in kinds]
-        self._description = f"This one is {used[0] if used else ''}, as its points record."
+        self._description = f"The reference is {used[0] if used else ''}, as its points record."
 
     @classmethod
     def of(cls, reference: Reference, given: Stratification) -> CarriedDesign | None:

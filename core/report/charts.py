@@ -99,10 +99,12 @@ def reliability_chart(bins: Reliability) -> Html:
         centres = np.minimum(confidence.round(3) // 10, 9) * 10 + 5
         axes.bar(centres, 100 * bins.share, 9, color="#d5dbe0", label="Share of cases")
         axes.plot([0, 100], [0, 100], "--", color=GREY, linewidth=1)
-        axes.plot(
-            confidence, 100 * bins.accuracy, "o-", color=BLUE, label="Accuracy", clip_on=False
+        sizes = 8 + 120 * np.sqrt(bins.share)
+        axes.scatter(
+            confidence, 100 * bins.accuracy, sizes, BLUE, label="Accuracy", clip_on=False, zorder=3
         )
         axes.set(xlim=(0, 100), ylim=(0, 100), xlabel="Confidence (%)", ylabel="Percent")
         axes.legend(loc="best", frameon=False)
 
-    return chart(draw, "Reliability diagram. Points under the dashed line are overconfident.")
+    caption = "Reliability diagram. Larger dots hold more cases; under the line is overconfident."
+    return chart(draw, caption)

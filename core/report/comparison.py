@@ -113,7 +113,7 @@ def _test_section(result: Comparison) -> Html:
             f"{test.deciding_units:,} of the {result.units:,} {result.unit}. "
         )
     else:
-        method += "With b and c for their counts, z = (b − c) / √(b + c). "
+        method += "With b and c for their counts, z = (b−c)/√(b+c). "
     if test.exact:
         method += f"With fewer than {EXACT_BELOW} deciding {result.unit}, p is exact."
     rows = [[name, *map(number, row)] for name, row in zip(("A right", "A wrong"), cells)]

@@ -11,6 +11,7 @@ from ..assess.estimate import Estimate
 from .page import Html, captioned, join, number, percent, tag
 
 _DENSE_ABOVE = 9  # classes; beyond this, names do not fit over the columns
+_LONGEST_NAME = 40
 
 
 def interval(estimate: Estimate, show: Callable[[float], str] = percent) -> str:
@@ -36,7 +37,7 @@ def matrix_table(
     """A confusion matrix (reference, map) with both axes labelled, totals, and shaded cells."""
     dense = len(names) > _DENSE_ABOVE
     keys = [_column_key(i) for i in range(len(names))]
-    row_names = [f"{key}: {name}" for key, name in zip(keys, names)] if dense else names
+    row_names = [_keyed(key, name) for key, name in zip(keys, names)] if dense else names
     heads = (tag("th", key if dense else name, title=name) for key, name in zip(keys, names))
     head = tag(
         "thead",
@@ -47,12 +48,21 @@ def matrix_table(
         tag("tr", tag("th", name), *_shaded(row, i, show), tag("td", show(row.sum())))
         for i, (name, row) in enumerate(zip(row_names, matrix))
     ]
-    totals = (tag("td", show(total)) for total in [*matrix.sum(axis=0), matrix.sum()])
-    body = tag("tbody", *rows, tag("tr", tag("th", "Total"), *totals))
+    totals = [show(total) for total in [*matrix.sum(axis=0), matrix.sum()]]
+    body = tag("tbody", *rows, tag("tr", tag("th", "Total"), *(tag("td", x) for x in totals)))
+    # The table's width in ems, by which the style sheet fits its type to the page.
+    ems = sum(0.66 * len(text) + 0.7 for text in (max(row_names, key=len), *totals)) + 2
+    style = (
+        {"class_": "matrix dense", "style": f"--ems:{ems:.0f}"} if dense else {"class_": "matrix"}
+    )
     return captioned(
-        tag("table", head, body, class_="matrix dense" if dense else "matrix"),
+        tag("table", head, body, **style),
         f"Rows are the reference, columns the map. {caption}".strip(),
     )
+
+
+def _keyed(key: str, name: str) -> str:
+    return f"{key}: {name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + '…'}"
 
 
 def _column_key(index: int) -> str:

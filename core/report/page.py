@@ -35,12 +35,12 @@ img { max-width: 100%; }
 .matrix .axis { text-align: center; border-bottom: 0; }
 .matrix .agree { font-weight: 700; }
 .matrix .zero { color: #9aa4ad; }
-.matrix.dense { font-size: 11px; }
-.matrix.dense th, .matrix.dense td { padding: .15em .3em; }
+.matrix.dense { font-size: clamp(6px, min(94vw, 925px) / var(--ems), 11px); }
+.matrix.dense th, .matrix.dense td { padding: .15em .25em; white-space: nowrap; }
 @page { margin: 15mm; }
 @media print { body { font-size: 10pt; margin: 0; padding: 0; max-width: none;
   print-color-adjust: exact; -webkit-print-color-adjust: exact; }
-  .scroll { overflow: visible; } .matrix.dense { font-size: 5.5pt; } }
+  .scroll { overflow: visible; } .matrix.dense { font-size: min(175mm / var(--ems), 8pt); } }
 """
 
 

@@ -20,14 +20,15 @@ _FEW_ERRORS = 10
 def uncertainty_section(result: Assessment, found: Diagnostics) -> Html:
     """Foody's quartiles, the confident errors, calibration, and what masking would gain."""
     weighting = "All but the two tables of counts are weighted by area. "
+    pixels = f"{result.matrix.sum():,} {'training' if result.is_training else 'reference'} pixels"
+    tested = "all" if found.count == result.matrix.sum() else f"{found.count:,} of the"
     return section(
         "Can the uncertainty be believed?",
         headline("AUROC", number(found.auroc, 3), "0.5 is chance; 1 ranks every error last"),
         headline("Calibration error", percent(found.reliability.error), "over 10 equal bins"),
         paragraph(verdict(found)),
         paragraph(
-            f"Confidence is 1 minus the uncertainty. Tested on {found.count:,} of the "
-            f"{result.matrix.sum():,} {'training' if result.is_training else 'reference'} pixels. ",
+            f"Confidence is 1 minus the uncertainty. Tested on {tested} {pixels}. ",
             weighting if result.design.known else None,
         ),
         _quartile_table(found),
