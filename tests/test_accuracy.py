@@ -257,6 +257,15 @@ def test_awkward_names_stay_text(assess, tmp_path):
         assert b"<f>" not in book.read("xl/worksheets/sheet1.xml")
 
 
+@pytest.mark.parametrize("codes", [(1, 2, 3), (2, 1, 3)])
+def test_codes_that_mean_other_classes_are_pointed_out(assess, run, tmp_path, codes):
+    raster = write_map(tmp_path / "map.tif", np.tile(np.uint8([1, 2, 3]), (4, 1)))
+    rows, columns = np.indices((4, 3)).reshape(2, -1)
+    assess(raster, write_points(tmp_path / "r.gpkg", rows, columns, np.take(codes, columns)))
+    hint = "if they were paired, as reference = map, like this: 1 = 2, 2 = 1."
+    assert (hint in run.log) == ("may not mean the same" in run.log) == (codes[0] == 2)
+
+
 def test_training_accuracy_is_called_that(assess, run, scene, tmp_path):
     raster, held, report = tmp_path / "map.tif", tmp_path / "held.gpkg", tmp_path / "r.html"
     run("svmensemble", **scene.inputs, METHOD="single", OUTPUT=raster)

@@ -10,6 +10,10 @@ import numpy as np
 from ..errors import UserError
 from ..legend import LandClass, Legend, name_key
 
+# Another pairing of codes is suspected where it gains this share of the samples, and there are
+# this many units per class, so that chance cannot explain it.
+_SUSPECT_GAIN, _UNITS_PER_CLASS = 0.25, 3
+
 
 @dataclass(frozen=True)
 class Matching:
@@ -49,6 +53,25 @@ class Matching:
     @property
     def only_in_reference(self) -> list[str]:
         return [reference.title for reference, mapped in self.pairs if reference and not mapped]
+
+    def likelier_pairing(self, matrix: np.ndarray, units: int) -> tuple[float, list[str]] | None:
+        """A pairing of codes that would agree far more often: its share, and its changed pairs.
+
+        A map trained on names numbers its classes itself, and seldom as the reference does.
+        """
+        if self.by_name or units < _UNITS_PER_CLASS * len(matrix):
+            return None
+        if np.trace(matrix) > matrix.max(axis=1).sum() - _SUSPECT_GAIN * matrix.sum():
+            return None
+        from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
+        rows, columns = linear_sum_assignment(matrix, maximize=True)
+        agreed, words = matrix[rows, columns], self.rows()
+        if agreed.sum() - np.trace(matrix) < _SUSPECT_GAIN * matrix.sum():
+            return None
+        moved = (rows != columns) & (agreed > 0)
+        pairs = [f"{words[r][0]} = {words[c][1]}" for r, c in zip(rows[moved], columns[moved])]
+        return float(agreed.sum() / matrix.sum()), pairs
 
 
 def matches_by_name(reference: Legend, mapped: Legend) -> bool:

@@ -59,12 +59,19 @@ def cautions(result: Assessment) -> list[str]:
         notes.append(
             "These figures are training accuracy: the reference is the very set of samples that "
             "the map was trained on, so they overstate the map's accuracy. Do not publish them as "
-            "such. Train with a hold-out, or draw a validation sample."
+            "such. Use samples that were held out of training, or draw a validation sample."
         )
     if result.matching.only_in_reference:
         notes.append(
             f"The map has no class {', '.join(result.matching.only_in_reference)}, so those "
             "reference samples all count as errors. If a name or code is mistyped, correct it."
+        )
+    if pairing := result.matching.likelier_pairing(result.matrix, result.sample.units):
+        share, pairs = pairing
+        notes.append(
+            f"The codes may not mean the same on both sides. {percent(share)} of the samples would "
+            f"agree if they were paired, as reference = map, like this: {', '.join(pairs)}. If "
+            "that is what they mean, use a field of names, or recode one side."
         )
     unsampled, once = result.design.unsampled, result.design.sampled_once
     if unsampled:
@@ -143,9 +150,9 @@ def _summary(result: Assessment) -> Html:
                 "In brackets, here and below: 95% confidence intervals.",
             ),
             paragraph(
-                "The two columns differ because counts give every sample the same weight, while "
-                "weighting gives each stratum its share of the map. Weighting needs a probability "
-                f"sample. {result.design.description}"
+                "The two columns can differ because counts give every sample the same weight, "
+                "while weighting gives each stratum its share of the map. Weighting needs a "
+                f"probability sample. {result.design.description}"
             ),
         ]
     )
