@@ -136,6 +136,15 @@ def test_the_log_names_the_band_of_each_class(run, scene, tmp_path):
     assert "BASIS bands has none" in run.log
 
 
+def test_both_of_two_classes_use_the_band_between_them():
+    values = np.random.default_rng(0).normal(size=(200, 3))
+    samples = Samples.of(values, (values[:, 1] > 0.5).astype(int))
+    fit = RelevanceMachine(basis="bands").fit(samples, 0, Progress())
+    first, second = fit.details.weights[:, fit.details.chosen.tolist().index(1)]
+    assert second == -first > 0
+    assert (Engine(fit.classifier).predict(values.T)[0] == samples.labels).mean() > 0.97
+
+
 @pytest.mark.parametrize("basis", ["kernel", "bands"])
 def test_an_image_that_tells_nothing_gives_a_warning_and_a_usable_model(
     run, scene, tmp_path, basis

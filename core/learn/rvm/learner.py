@@ -80,6 +80,9 @@ class RelevanceMachine:
         if not len(solution.chosen):  # a basis needs a band, if only at weight 0
             unused = np.zeros((samples.classes, 1))
             solution = replace(solution, chosen=np.zeros(1, np.intp), weights=unused)
+        elif samples.classes == 2 and self.strategy == "multinomial":
+            # Both classes use a band that tells them apart. The probabilities stay as they are.
+            solution = replace(solution, weights=solution.weights - solution.weights.mean(axis=0))
         return self._as_fit(MonomialBasis(solution.chosen), solution.chosen, solution)
 
     def _solve(
