@@ -3,78 +3,46 @@
 import numpy as np
 import pytest
 
+from benchmarks.intervals import (
+    BIASED,
+    FIGURES,
+    POPULATION,
+    RUNS,
+    Parcels,
+    coverage,
+    polygon_runs,
+    random_runs,
+    stratified_runs,
+    truth_of,
+)
 from kernelcover.core.assess.accuracy import (
     OUTSIDE,
     Strata,
     Tally,
     overall_accuracy,
-    sample_figures,
     weighted_figures,
 )
 from kernelcover.core.assess.mcnemar import mcnemar
 
-RUNS = 1000
-# Pixels of a whole map, as (reference, map).
-POPULATION = 100 * np.array([[80, 16, 9], [12, 160, 21], [8, 24, 270]])
-
-
-def truth_of(population):
-    """The figures of a whole map, straight from their definitions."""
-    p = population / population.sum()
-    rows, columns, hits = p.sum(axis=1), p.sum(axis=0), np.diag(p)
-    chance = (rows * columns).sum()
-    return {
-        "overall": hits.sum(),
-        "kappa": (hits.sum() - chance) / (1 - chance),
-        "users": hits / columns,
-        "producers": hits / rows,
-        "f1": 2 * hits / (rows + columns),
-        "area": population.sum(axis=1),
-        "quantity": np.abs(rows - columns).sum() / 2,
-        "allocation": np.minimum(rows - hits, columns - hits).sum(),
-    }
-
-
-def coverage(runs, truth, names):
-    """The share of intervals that hold the truth, for each figure and class."""
-    shares = {}
-    for name in names:
-        estimates = np.array([np.atleast_1d(getattr(figures, name)) for figures in runs])
-        for k, true in enumerate(np.atleast_1d(truth[name])):
-            shares[name, k] = np.mean([e.low <= true <= e.high for e in estimates[:, k]])
-    return shares
-
 
 def misses(shares):
-    """Outside 92 to 98%. Some figures may be slightly too cautious, as docs/accuracy.md states."""
-    highest = {"f1": 0.99, "quantity": 0.99}
-    return {k: x for k, x in shares.items() if not 0.92 <= x <= highest.get(k[0], 0.98)}
-
-
-def tally_of(matrix):
-    reference, mapped = np.nonzero(matrix)
-    return Tally(reference, mapped, matrix[reference, mapped], len(matrix))
-
-
-def stratified_runs(population, counts, rng):
-    area = population.sum(axis=0)
-    for _ in range(RUNS):
-        tally = tally_of(rng.multinomial(counts, (population / area).T).T)
-        yield weighted_figures(tally, Strata(tally.mapped, area))
+    return {key: share for key, share in shares.items() if not 0.92 <= share <= 0.98}
 
 
 def test_simple_random_points():
-    rng = np.random.default_rng(0)
-    draws = rng.multinomial(400, POPULATION.ravel() / POPULATION.sum(), RUNS)
-    runs = [sample_figures(tally_of(draw.reshape(3, 3))) for draw in draws]
-    names = ["overall", "kappa", "users", "producers", "f1", "quantity", "allocation"]
-    assert not misses(coverage(runs, truth_of(POPULATION), names))
+    runs = random_runs(BIASED, 400, np.random.default_rng(0))
+    assert not misses(coverage(runs, truth_of(BIASED), FIGURES[:-1]))
 
 
 def test_stratified_points():
+    runs = list(stratified_runs(BIASED, [100, 100, 100], np.random.default_rng(0)))
+    assert not misses(coverage(runs, truth_of(BIASED), FIGURES))
+
+
+def test_with_right_class_totals_only_quantity_is_too_cautious():
     runs = list(stratified_runs(POPULATION, [100, 100, 100], np.random.default_rng(0)))
-    truth = truth_of(POPULATION)
-    assert not misses(coverage(runs, truth, truth))
+    missed = misses(coverage(runs, truth_of(POPULATION), FIGURES))
+    assert all(name == "quantity" and share > 0.98 for (name, _), share in missed.items())
 
 
 def test_a_rare_class_whose_omissions_are_seldom_drawn():
@@ -100,34 +68,15 @@ def test_a_part_of_the_sampled_region():
     assert not misses(coverage(runs, truth_of(POPULATION), ["overall", "area", "producers"]))
 
 
-class Parcels:
-    """A map of parcels of very unequal size, in which errors come parcel by parcel."""
-
-    def __init__(self, rng, likeness):
-        self.rng = rng
-        self.classes = rng.choice(3, 20_000, p=[0.25, 0.3, 0.45])
-        sizes = np.ceil(rng.lognormal(3.5, 0.7, 20_000)).astype(int)
-        usual = (POPULATION / POPULATION.sum(axis=1, keepdims=True))[self.classes]
-        own = rng.gamma(usual * (1 / likeness - 1)) + 1e-12
-        self.pixels = rng.multinomial(sizes, own / own.sum(axis=1, keepdims=True))
-        self.population = np.array([self.pixels[self.classes == k].sum(axis=0) for k in range(3)])
-
-    def draw(self, count):
-        chosen = self.rng.choice(len(self.classes), count, replace=False)
-        group, mapped = np.nonzero(self.pixels[chosen])
-        count = self.pixels[chosen][group, mapped]
-        return Tally(self.classes[chosen][group], mapped, count, 3, group)
-
-
 @pytest.mark.parametrize("likeness", [0.02, 0.3])
 def test_polygons(likeness):
     parcels = Parcels(np.random.default_rng(0), likeness)
-    truth, area = truth_of(parcels.population), parcels.population.sum(axis=0)
-    tallies = [parcels.draw(100) for _ in range(RUNS)]
+    truth, (by_counts, weighted) = truth_of(parcels.population), polygon_runs(parcels, 100)
     names = ["overall", "kappa", "users", "producers", "f1"]
-    assert not misses(coverage([sample_figures(t) for t in tallies], truth, names))
-    weighted = [weighted_figures(t, Strata(t.mapped, area)) for t in tallies]
-    assert not misses(coverage(weighted, truth, [*names, "area"]))
+    assert not misses(coverage(by_counts, truth, names))
+    assert not misses(coverage(weighted, truth, [*names[:-1], "area"]))
+    # Where errors hardly cluster, the interval of a weighted F1 is a little too cautious.
+    assert all(0.92 <= share <= 0.99 for share in coverage(weighted, truth, ["f1"]).values())
 
 
 def test_few_polygons_and_what_counting_their_pixels_as_points_would_do():
