@@ -19,7 +19,7 @@ from kernelcover.core.learn.gasen import evolve_weights
 from kernelcover.core.learn.jury import Jury
 from kernelcover.core.learn.pool import MEMBER_TYPES
 from kernelcover.core.learn.samples import Samples
-from kernelcover.core.learn.selective import SELECTIONS, SelectiveEnsemble
+from kernelcover.core.learn.selective import SELECTIONS, SelectiveEnsemble, best_size
 from kernelcover.core.model.engine import Engine, member_predictions
 from kernelcover.core.model.file import load_model
 from kernelcover.core.progress import Progress
@@ -150,6 +150,11 @@ def test_the_best_size_is_kept_and_the_smaller_on_a_tie(method):
         == 1 + np.flatnonzero(np.isclose(found.accuracies, max(found.accuracies)))[0]
     )
     assert len(learner.fit(polygons(spread=0.01), 0, QUIET).details.kept) == 1
+
+
+def test_a_lone_member_is_kept_only_if_all_sizes_tie():
+    assert best_size(np.array([0.9, 0.7, 0.8, 0.8])) == 2
+    assert best_size(np.array([0.9, 0.9, 0.9])) == best_size(np.array([0.5])) == 0
 
 
 def test_gasen_puts_the_poor_members_under_the_threshold():

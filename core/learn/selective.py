@@ -122,8 +122,18 @@ class SelectiveEnsemble:
             members, shares = space.fuzzy(size, self.fuzziness) if fuzzy else space.hard(size)
             trials.append((jury.accuracy(members), members, _crispness(shares)))
         accuracies = np.pad([trial[0] for trial in trials], (0, len(sizes) - len(trials)), "edge")
-        _, kept, crispness = trials[accuracies.round(12).argmax()]
+        _, kept, crispness = trials[best_size(accuracies)]
         return replace(whole, kept=kept, sizes=sizes, accuracies=accuracies, crispness=crispness)
+
+
+def best_size(accuracies: np.ndarray) -> int:
+    """The index of the best of sizes 1, 2 and so on, the smaller on a tie.
+
+    One member is kept alone only if all sizes tie. It is the most typical member, not the best,
+    and its score is the noisiest, so where it leads that is luck.
+    """
+    accuracies = accuracies.round(12)
+    return 1 + int(accuracies[1:].argmax()) if np.ptp(accuracies) else 0
 
 
 def _by_weight(whole: Selection, jury: Jury, rng: np.random.Generator) -> Selection:

@@ -16,11 +16,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _COLLAPSED_BELOW = 0.25
+_BY_CLUSTERS = (
+    "For each j, {} divided the pool into j groups that classify alike, and the member nearest "
+    "each centre was taken. The most accurate j was kept: the smaller on a tie, and 1 only if all "
+    "tie."
+)
 _RULES = {
-    "fcm": "For each j, fuzzy c-means divided the pool into j groups that classify alike, and the "
-    "member nearest each centre was taken. The most accurate j was kept, the smaller on a tie.",
-    "clusen": "For each j, k-means divided the pool into j groups that classify alike, and the "
-    "member nearest each centre was taken. The most accurate j was kept, the smaller on a tie.",
+    "fcm": _BY_CLUSTERS.format("fuzzy c-means"),
+    "clusen": _BY_CLUSTERS.format("k-means"),
     "gasen": "A genetic algorithm gave each member a weight, and those of at least average weight "
     "were kept. The curve shows the j heaviest; it had no part in the choice.",
 }
