@@ -100,12 +100,15 @@ class Algorithm(QgsProcessingAlgorithm):
     def checkParameterValues(
         self, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> tuple[bool, str]:
+        from .inputs import Inputs
+
         acceptable, message = super().checkParameterValues(parameters, context)
-        if acceptable:
-            try:
-                self._checked_inputs(parameters, context)
-            except (UserError, QgsProcessingException) as error:
-                return False, str(error)
+        try:
+            inputs = Inputs(self, parameters, context)  # it says better why a layer will not open
+            if acceptable:
+                self.check(inputs)
+        except (UserError, QgsProcessingException) as error:
+            return False, str(error)
         return acceptable, message
 
     def prepareAlgorithm(
@@ -116,9 +119,12 @@ class Algorithm(QgsProcessingAlgorithm):
     ) -> bool:
         # Layers may be touched only here, on the main thread. An error raised here would reach
         # scripts without its message, so it waits for processAlgorithm.
+        from .inputs import Inputs
+
         self._inputs: Inputs | UserError
         try:
-            self._inputs = self._checked_inputs(parameters, context)
+            self._inputs = Inputs(self, parameters, context)
+            self.check(self._inputs)
         except UserError as error:
             self._inputs = error
         return True
@@ -147,13 +153,6 @@ class Algorithm(QgsProcessingAlgorithm):
             message = tr("Out of memory. Use fewer samples, members or bands, or fewer threads.")
             raise QgsProcessingException(message) from None
         return results.values
-
-    def _checked_inputs(self, parameters: dict[str, Any], context: QgsProcessingContext) -> Inputs:
-        from .inputs import Inputs
-
-        inputs = Inputs(self, parameters, context)
-        self.check(inputs)
-        return inputs
 
 
 def _progress(context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> Progress:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from qgis.core import QgsProcessingParameterBand, QgsProcessingParameterExtent
 
+from ..core.errors import UserError
 from ..core.progress import Progress
 from . import parameters as p
 from .parameters import Parameter, tr
@@ -97,6 +98,8 @@ def read_area(inputs: Inputs, progress: Progress) -> Shapes | None:
 def read_imagery(inputs: Inputs, progress: Progress) -> Imagery:
     from ..core.raster.stack import Imagery
 
+    if inputs.text("MASK_VALUES").strip() and not inputs.is_given("MASK_RASTER"):
+        raise UserError(tr("Mask values (MASK_VALUES) need a mask (MASK_RASTER). Choose one."))
     image = replace(inputs.raster("INPUT"), bands=tuple(inputs.integers("BANDS")))
     return Imagery(
         [image, *inputs.rasters("EXTRA_RASTERS")],
@@ -117,7 +120,7 @@ def deliver_maps(results: Results, legend: Legend, coverage: Coverage | None) ->
     from . import styles
 
     results.style("OUTPUT", styles.class_raster(legend))
-    results.style("OUTPUT_UNCERTAINTY", styles.ramp_raster())
+    results.style("OUTPUT_UNCERTAINTY", styles.uncertainty_raster())
     results.style("OUTPUT_PROBABILITY", styles.ramp_raster())
     if coverage:
         results.add_figure("UNFAMILIAR_SHARE", coverage.unfamiliar_share)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from qgis.core import (
+    Qgis,
+    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
@@ -16,13 +20,15 @@ from qgis.core import (
     QgsProcessingUtils,
     QgsProperty,
     QgsRasterLayer,
+    QgsRectangle,
 )
 
 from ..core.errors import UserError
 from ..core.progress import Progress
-from ..core.raster.access import RasterSource, files_of
+from ..core.raster.access import RasterSource, open_raster, reading
 from ..core.raster.area import Extent
 from .rasterlayers import RasterSnapshot, wkt_of
+from .tablepoints import ADVICE
 from .vectorlayers import VectorSnapshot, plain_value
 
 _SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
@@ -93,7 +99,7 @@ class Inputs:
 
     def rasters(self, name: str) -> list[RasterSource]:
         snapshots = self._rasters.get(name, [])
-        return [item.source(self._folder, self._context, self._progress) for item in snapshots]
+        return [item.source(self._folder, self._progress) for item in snapshots]
 
     def raster(self, name: str) -> RasterSource:
         return self.rasters(name)[0]
@@ -119,7 +125,7 @@ class Inputs:
         shapefiles = [Path(path) for path in found if path.lower().endswith(".shp")]
         found |= {str(path.with_suffix(part)) for path in shapefiles for part in _SHAPEFILE_PARTS}
         for item in (item for items in self._rasters.values() for item in items):
-            found |= files_of(item.stored) if item.stored else set()
+            found |= item.files()
         return found
 
     def _value(self, kind: str, name: str) -> Any:
@@ -129,30 +135,42 @@ class Inputs:
         if kind == "file":
             self._files.append(self.text(name))
         elif kind == "extent":
-            box, crs = self._value("Extent", name), wkt_of(self._value("ExtentCrs", name))
-            self._extents[name] = Extent(
-                box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum(), crs
-            )
+            self._extents[name] = self._extent(name)
         elif kind == "raster":
-            self._rasters[name] = [
-                RasterSnapshot(self._loaded(self._value("RasterLayer", name), name))
-            ]
+            layer = self._value("RasterLayer", name)
+            if layer is None:
+                self._refuse(name, self._parameters[name], raster=True)
+            self._rasters[name] = [RasterSnapshot(layer)]
         elif kind == "source":
-            source = self._loaded(self._value("Source", name), name)
-            self._vectors[name] = [VectorSnapshot(source, self._layer_behind(name))]
+            source, layer = self._value("Source", name), self._layer_behind(name)
+            if source is None or (layer is not None and not layer.isValid()):
+                self._refuse(name, self._parameters[name], raster=False)
+            self._vectors[name] = [VectorSnapshot(source, layer)]
         elif kind == "multilayer":
             self._take_list(name)
 
+    def _extent(self, name: str) -> Extent:
+        box, given = self._value("Extent", name), self._parameters[name]
+        # QGIS would give bare numbers the project's CRS; its own algorithms take the layer's.
+        bare = type(given) is QgsRectangle or re.fullmatch(r"[-+0-9.eE, ]+", str(given))
+        crs = "" if bare else wkt_of(self._value("ExtentCrs", name))
+        return Extent(box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum(), crs)
+
     def _take_list(self, name: str) -> None:
-        layers, given = self._value("LayerList", name), self._parameters[name]
-        if len(layers) < (len(given) if isinstance(given, list) else 1):  # QGIS skips them silently
-            self._loaded(None, name)
-        for layer in layers:
-            if isinstance(layer, QgsRasterLayer):
-                self._rasters.setdefault(name, []).append(RasterSnapshot(layer))
-            else:
-                source = QgsProcessingFeatureSource(layer, self._context)
-                self._vectors.setdefault(name, []).append(VectorSnapshot(source, layer))
+        kind = self._algorithm.parameterDefinition(name).layerType()
+        raster, given = kind == Qgis.ProcessingSourceType.Raster, self._parameters[name]
+        # One at a time, because QGIS silently skips those that it cannot open.
+        for item in given if isinstance(given, list) else [given]:
+            layers = self._algorithm.parameterAsLayerList({name: [item]}, name, self._context)
+            fits = (one.isValid() and isinstance(one, QgsRasterLayer) == raster for one in layers)
+            if not layers or not all(fits):
+                self._refuse(name, item, raster)
+            for layer in layers:
+                if raster:
+                    self._rasters.setdefault(name, []).append(RasterSnapshot(layer))
+                else:
+                    source = QgsProcessingFeatureSource(layer, self._context)
+                    self._vectors.setdefault(name, []).append(VectorSnapshot(source, layer))
 
     def _layer_behind(self, name: str) -> Any:
         value = self._parameters[name]
@@ -162,10 +180,15 @@ class Inputs:
         hint = QgsProcessingUtils.LayerHint.Vector
         return QgsProcessingUtils.mapLayerFromString(source, self._context, True, hint)
 
-    def _loaded(self, layer: Any, name: str) -> Any:
-        if layer is None:
-            raise UserError(
-                f"Cannot open the layer given for {name}: {self._parameters[name]}. Check that the "
-                "file exists, is whole, and is of the right kind."
-            )
-        return layer
+    def _refuse(self, name: str, given: Any, raster: bool) -> NoReturn:
+        if isinstance(given, QgsProcessingFeatureSourceDefinition):
+            given = given.source.staticValue()
+        text = given.publicSource() if isinstance(given, QgsMapLayer) else str(given)
+        if raster and os.path.isfile(text):  # noqa: PTH113 - Path.is_file raises on long URIs
+            with reading(RasterSource(text)):  # GDAL knows the reason
+                open_raster(RasterSource(text))
+        advice = f" {ADVICE}." if re.search(r"\.(csv|tsv|txt)\b", text, re.IGNORECASE) else ""
+        raise UserError(
+            f"Cannot open {text}, given for {name}. Check that the file exists, is whole, and is "
+            f"a {'raster' if raster else 'vector layer'}.{advice}"
+        )

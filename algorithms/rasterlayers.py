@@ -6,22 +6,25 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsPalettedRasterRenderer,
-    QgsProcessingContext,
-    QgsRasterBlockFeedback,
-    QgsRasterFileWriter,
+    QgsRasterDataProvider,
     QgsRasterLayer,
-    QgsRasterPipe,
+    QgsRectangle,
 )
 
 from ..core.errors import UserError
 from ..core.legend import LandClass, Legend
-from ..core.outputs import unwritable
+from ..core.outputs import staged_outputs
 from ..core.progress import Progress
-from ..core.raster.access import RasterSource
+from ..core.raster.access import RasterSource, files_of, web_map_error
+from ..core.raster.grid import TILE, Grid
+from ..core.raster.writer import raster_writer
+
+_WINDOW_PIXELS = 1 << 20
 
 
 def wkt_of(crs: QgsCoordinateReferenceSystem) -> str:
@@ -33,12 +36,14 @@ class RasterSnapshot:
 
     def __init__(self, layer: QgsRasterLayer) -> None:
         provider, kind = layer.dataProvider(), layer.providerType()
+        if kind in ("wms", "arcgismapserver"):
+            raise web_map_error(f"'{layer.name()}'")
         if kind not in ("gdal", "virtualraster"):
             raise UserError(
-                f"'{layer.name()}' is a web map or database layer ({kind}; WMS and XYZ serve only "
-                "pictures), so its band values cannot be read. Download the imagery as a file."
+                f"'{layer.name()}' is a {kind} layer, which GDAL cannot read. Save it as a GeoTIFF "
+                "with Export > Save As."
             )
-        path, *options = provider.dataSourceUri(True).split("|option:")
+        path, *options = provider.dataSourceUri(True).split("|credential:")[0].split("|option:")
         bands = range(1, layer.bandCount() + 1)
         self._source = RasterSource(
             path,
@@ -55,30 +60,35 @@ class RasterSnapshot:
         )
         self._computed = provider.clone() if kind == "virtualraster" else None
 
-    @property
-    def stored(self) -> RasterSource | None:
-        """The source, unless QGIS computes this layer on the fly."""
-        return None if self._computed else self._source
+    def files(self) -> set[str]:
+        """Every file that the layer is read or computed from."""
+        if not self._computed:
+            return files_of(self._source)
+        formula, _ = self._computed.decodeVirtualRasterProviderUri(str(self._source.path))
+        parts = (part.uri for part in formula.rInputLayers if part.provider == "gdal")
+        return {path for uri in parts for path in files_of(RasterSource(uri.split("|")[0]))}
 
-    def source(
-        self, folder: Path, context: QgsProcessingContext, progress: Progress
-    ) -> RasterSource:
+    def source(self, folder: Path, progress: Progress) -> RasterSource:
         """A computed layer is first written into `folder`."""
         if self._computed:
             path = folder / f"{id(self)}.tif"
-            provider, pipe, feedback = self._computed, QgsRasterPipe(), QgsRasterBlockFeedback()
-            feedback.progressChanged.connect(
-                lambda _: progress.is_cancelled() and feedback.cancel()
-            )
-            grid = provider.xSize(), provider.ySize(), provider.extent(), provider.crs()
-            pipe.set(provider.clone())
-            writer = QgsRasterFileWriter(str(path))
-            result = writer.writeRaster(pipe, *grid, context.transformContext(), feedback)
-            progress.check()
-            if result != Qgis.RasterFileWriterResult.Success:
-                raise unwritable(path, f"a copy of {self._source.title} failed")
+            _write_computed(self._computed, path, progress)
             self._source, self._computed = replace(self._source, path=path, open_options=()), None
         return self._source
+
+
+def _write_computed(provider: QgsRasterDataProvider, path: Path, progress: Progress) -> None:
+    """Block by block: QgsRasterFileWriter fills the copy of a virtual raster with stray memory."""
+    box, width, height = provider.extent(), provider.xSize(), provider.ySize()
+    transform = (box.xMinimum(), box.width() / width, 0, box.yMaximum(), 0, -box.height() / height)
+    grid = Grid(width, height, transform, wkt_of(provider.crs()))
+    with staged_outputs() as staging, raster_writer(staging, path, grid, [""], float) as write:
+        for window in grid.windows((TILE, TILE), _WINDOW_PIXELS):
+            progress.check()
+            x, y = grid.cropped(window).to_map(*np.array([[0, window.height], [0, window.width]]))
+            block = provider.block(1, QgsRectangle(x[0], y[1], x[1], y[0]), *window.shape[::-1])
+            block.convert(Qgis.DataType.Float64)
+            write(window, np.frombuffer(bytes(block.data())))
 
 
 def _user_nodata(layer: QgsRasterLayer, band: int) -> tuple[tuple[float, float], ...]:

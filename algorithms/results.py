@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
@@ -23,18 +26,21 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProperty,
+    QgsVectorFileWriter,
 )
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import UserError
 from ..core.outputs import check_outputs, is_same_file, staged_outputs, unwritable
+from ..core.raster.access import gdal_errors
 from .inputs import Inputs
 from .styles import Style, style_on_load
 from .vectorlayers import plain_value
 
 Row = tuple[QgsGeometry, Sequence[Any]]
 
+_UTF8 = {"fileEncoding": "UTF-8"}
 _FIELD_TYPES = {
     int: QMetaType.Type.LongLong,
     float: QMetaType.Type.Double,
@@ -77,11 +83,21 @@ class Results:
             else:
                 self.values[name] = algorithm.parameterAsOutputLayer(parameters, name, context)
         self.values = {name: path for name, path in self.values.items() if path}
+        # Earlier outputs load on top, so that a map is not hidden by its uncertainty.
+        for place, path in enumerate(reversed(self.values.values())):
+            if context.willLoadLayerOnCompletion(path):
+                context.layerToLoadOnCompletionDetails(path).layerSortKey = place
 
     def check(self, inputs: Inputs) -> None:
         """Refuse outputs that cannot be written, or would replace an input."""
         files = [self._sink_file(name) for name in self._sinks]
         check_outputs([*self.values.values(), *files], inputs.files())
+        for path in filter(None, files):
+            driver = QgsVectorFileWriter.driverForExtension(Path(path).suffix[1:])
+            if not driver or Path(path).suffix.lower() == ".gdb":  # a folder, not a file
+                raise UserError(
+                    f"Cannot write a layer such as {path}. Give it the extension .gpkg."
+                )
         for text in self._sinks.values():
             table = re.match(r"""ogr:dbname='(.+)' table="(.+)\"""", text)
             for layer in inputs.all_vectors() if table else ():
@@ -128,15 +144,17 @@ class Results:
                 )
                 _fill(sink, fields, rows)
                 return
-            with staged_outputs() as staging:
-                staged = str(staging.path(path, keep_name=True))
+            # In memory first: several of GDAL's vector drivers do not notice a full disk.
+            with _memory_folder() as folder:
                 sink, _ = QgsProcessingUtils.createFeatureSink(
-                    staged, context, fields, kind, crs, {"fileEncoding": "UTF-8"}
+                    f"{folder}/{Path(path).name}", context, fields, kind, crs, _UTF8
                 )
                 try:
                     _fill(sink, fields, rows)
                 finally:
                     sip.delete(sink)  # closes the file
+                with staged_outputs() as staging:
+                    staging.write_parts(path, _files_in(folder))
         except QgsProcessingException as error:
             raise unwritable(self._sinks[name], error) from error
         algorithm.parameterAsOutputLayer(
@@ -167,6 +185,26 @@ class Results:
         if text in ("", QgsProcessing.TEMPORARY_OUTPUT) or re.match(r"\w{3,}:", text):
             return None
         return text if Path(text).suffix else f"{text}.gpkg"
+
+
+@contextmanager
+def _memory_folder() -> Iterator[str]:
+    folder = f"/vsimem/kernelcover-{uuid.uuid4().hex}"
+    with gdal_errors():
+        gdal.Mkdir(folder, 0o700)
+    try:
+        yield folder
+    finally:
+        with gdal_errors():
+            gdal.RmdirRecursive(folder)
+
+
+def _files_in(folder: str) -> dict[str, bytes]:
+    with gdal_errors():
+        return {
+            name: bytes(gdal.VSIGetMemFileBuffer_unsafe(f"{folder}/{name}") or b"")
+            for name in gdal.ReadDir(folder)
+        }
 
 
 def _fill(sink: QgsFeatureSink, fields: QgsFields, rows: Iterable[Row]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
+    QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
     QgsGradientColorRamp,
     QgsGradientStop,
@@ -25,6 +26,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ..core.legend import Legend
+from .parameters import tr
 
 Style = Callable[[QgsMapLayer], None]
 
@@ -87,6 +89,19 @@ def ramp_raster(highest: float = 1.0) -> Style:
         renderer.setClassificationMin(0)
         renderer.setClassificationMax(highest)
         layer.setRenderer(renderer)
+
+    return style
+
+
+def uncertainty_raster() -> Style:
+    """A `ramp_raster` whose legend says what its ends mean."""
+
+    def style(layer: QgsRasterLayer) -> None:
+        ramp_raster()(layer)
+        settings = QgsColorRampLegendNodeSettings()
+        settings.setMinimumLabel(tr("0: sure"))
+        settings.setMaximumLabel(tr("1: probably wrong"))
+        layer.renderer().shader().rasterShaderFunction().setLegendSettings(settings)
 
     return style
 

@@ -9,6 +9,7 @@ from qgis.core import (
     NULL,
     Qgis,
     QgsCategorizedSymbolRenderer,
+    QgsCoordinateReferenceSystem,
     QgsExpression,
     QgsFeature,
     QgsFeatureRequest,
@@ -22,9 +23,10 @@ from ..core.errors import UserError
 from ..core.jobs.labelling import LabelledLayer
 from ..core.legend import clean_label, name_key
 from ..core.progress import Progress
-from ..core.raster.access import outer_file
+from ..core.raster.access import gdal_failures, outer_file, unreadable
 from ..core.raster.shapes import Shapes
 from .rasterlayers import wkt_of
+from .tablepoints import CoordinateColumns, refuse_dropped_rows
 
 
 class VectorSnapshot:
@@ -33,10 +35,17 @@ class VectorSnapshot:
     def __init__(self, source: QgsProcessingFeatureSource, layer: QgsVectorLayer | None) -> None:
         self.source, self.name = source, source.sourceName()
         self.fields, self.crs, self.wkb_type = source.fields(), source.sourceCrs(), source.wkbType()
+        self._columns = None
+        if self.wkb_type == Qgis.WkbType.NoGeometry:
+            self._columns = CoordinateColumns.among(self.fields)
+        if self._columns:
+            self.crs = QgsCoordinateReferenceSystem(self._columns.crs)
+            self.wkb_type = Qgis.WkbType.Point
         self.file, self.table = "", ""
         self._styled_field = ""
         self._categories: dict[str, tuple[str, str]] = {}
         if layer is not None:
+            refuse_dropped_rows(layer)
             parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
             self.file = outer_file((parts.get("vsiPrefix") or "") + (parts.get("path") or ""))
             self.table = parts.get("layerName") or ""
@@ -47,18 +56,31 @@ class VectorSnapshot:
 
     def field_index(self, name: str) -> int:
         if not self.has_field(name):
+            is_text = self.file.lower().endswith((".csv", ".tsv", ".txt"))
+            advice = (
+                " Save it as UTF-8, with the column names in the first line." if is_text else ""
+            )
             raise UserError(
                 f"'{self.name}' has no field '{name}'. "
-                f"Its fields are: {', '.join(self.fields.names())}."
+                f"Its fields are: {', '.join(self.fields.names())}.{advice}"
             )
         return self.fields.lookupField(name)
 
     def features(self, progress: Progress) -> Iterator[QgsFeature]:
         """Every feature. Invalid geometries are dealt with where they are rasterised."""
         unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
-        for feature in self.source.getFeatures(QgsFeatureRequest(), unchecked):
+        features, feature = self.source.getFeatures(QgsFeatureRequest(), unchecked), QgsFeature()
+        while True:
             progress.check()
-            yield feature
+            with gdal_failures() as failures:  # QGIS would just stop, or drop the geometry
+                found = features.nextFeature(feature)
+            if failures and not (found and feature.hasGeometry()):
+                raise unreadable(f"'{self.name}'", failures[0])
+            if not found:
+                return
+            if self._columns:
+                feature.setGeometry(self._columns.point(feature, self.name))
+            yield QgsFeature(feature)
 
     def read(self, fields: Sequence[str], progress: Progress) -> tuple[Shapes, list[list[Any]]]:
         """The geometries, and for each of `fields` its values; an empty name gives no values."""

@@ -23,6 +23,20 @@ _PALETTE = (
     "#117733", "#ddcc77", "#cc6677", "#88ccee", "#332288", "#999933", "#aa4499", "#44aa99",
     "#882255", "#e69f00", "#0072b2", "#f0e442", "#d55e00", "#777777",
 )  # fmt: skip
+# Words in a class's name, and the colour of the palette that readers of a map expect for it.
+_CUSTOMARY = (
+    (r"wetland|marsh|swamp|bog\b|mangrove", "#44aa99"),
+    (r"water|lake|river|sea\b|ocean", "#0072b2"),
+    (r"forest|wood|tree", "#117733"),
+    (r"urban|built|developed|settlement|artificial|impervious", "#cc6677"),
+    (r"crop|agri|arable|cultivated|farm", "#e69f00"),
+    (r"grass|herbaceous|pasture|meadow", "#ddcc77"),
+    (r"shrub|scrub|heath", "#999933"),
+    (r"bare|barren|rock|sand|soil|sediment", "#777777"),
+    (r"snow|ice\b|glacier", "#88ccee"),
+)
+# What R, spreadsheets and databases write for a missing value.
+_MISSING = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "-"))
 _LARGEST_CODE = 2**31 - 2
 
 
@@ -72,9 +86,14 @@ class Legend:
     def coloured(self) -> Legend:
         """This legend with a colour of its own for each class that has none."""
         taken = {item.colour for item in self.classes + self.reserved}
+        classes = []
+        for item in self.classes:
+            colour = item.colour or _customary_colour(item.name)
+            classes.append(replace(item, colour=item.colour if colour in taken else colour))
+            taken.add(colour)
         free = (colour for colour in map(_colour, range(10**6)) if colour not in taken)
-        classes = tuple(replace(item, colour=item.colour or next(free)) for item in self.classes)
-        return replace(self, classes=classes)
+        classes = [replace(item, colour=item.colour or next(free)) for item in classes]
+        return replace(self, classes=tuple(classes))
 
     def to_plain(self) -> dict[str, Any]:
         return asdict(self)
@@ -101,6 +120,16 @@ def clean_label(value: Any) -> Label:
     return int(whole[1]) if whole else text or None
 
 
+def clean_labels(values: Iterable[Any]) -> list[Label]:
+    """`clean_label` of each. Among numbers, words such as NA are blanks, and not classes."""
+    labels = [clean_label(value) for value in values]
+    words = {label for label in labels if isinstance(label, str)}
+    among_numbers = any(isinstance(label, (int, float)) for label in labels)
+    if among_numbers and all(word.casefold() in _MISSING for word in words):
+        return [None if label in words else label for label in labels]
+    return labels
+
+
 def name_key(name: Label) -> str:
     """What two spellings of one class name have in common."""
     return str(clean_label(name)).casefold()
@@ -118,7 +147,7 @@ def code_labels(
     Whole numbers keep their codes. Names get the code they have in `earlier`, or else the next
     free ones in sorted order. `names` and `colours` follow `labels`; `where` is for messages.
     """
-    cleaned = [clean_label(label) for label in labels]
+    cleaned = clean_labels(labels)
     distinct = Counter(label for label in cleaned if label is not None)
     _refuse_non_classes(distinct, where)
     earlier = earlier or Legend()
@@ -169,6 +198,11 @@ def _refuse_non_classes(distinct: Iterable[Label], where: str) -> None:
         decimal = isinstance(label, str) and re.fullmatch(r"[+-]?[0-9]*[.,][0-9]{3,}", label)
         if isinstance(label, float) or decimal:
             raise UserError(f"{where} is continuous: it has values such as {label}. {remedy}")
+        if isinstance(label, str) and "\ufffd" in label:  # different names may have become one
+            raise UserError(
+                f"{where} has unreadable letters, as in '{label}'. Save the file as UTF-8, or set "
+                "its encoding in the layer's properties."
+            )
         if isinstance(label, int) and abs(label) > _LARGEST_CODE:
             raise UserError(f"{where} has the code {label}, too large for a raster. {remedy}")
     count = len({name_key(label) for label in distinct})
@@ -183,6 +217,13 @@ def _plain_class(plain: Mapping[str, Any]) -> LandClass:
     if not sound or not re.fullmatch(r"(#[0-9a-fA-F]{6})?", colour):
         raise ValueError("a class needs a whole code, a name and a #rrggbb colour")
     return LandClass(code, name, colour)
+
+
+def _customary_colour(name: str) -> str:
+    """Empty for a name that suggests none, or denies one, as non-forest does."""
+    if re.search(r"\b(non|no|not)\b", name.replace("_", " "), re.IGNORECASE):
+        return ""
+    return next((c for words, c in _CUSTOMARY if re.search(rf"\b(?:{words})", name, re.I)), "")
 
 
 def _colour(index: int) -> str:

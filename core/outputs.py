@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Union
@@ -16,7 +18,7 @@ PathLike = Union[str, "os.PathLike[str]"]
 _UNFINISHED = ".unfinished"
 # Left by an earlier file of the same name, these would describe the new one wrongly.
 _SIDECARS = (".aux.xml", ".ovr", ".msk", ".vat.dbf", "-wal", "-shm")
-_SHAPEFILE_SIDECARS = (".qix", ".sbn", ".sbx", ".prj")
+_SHAPEFILE_SIDECARS = (".dbf", ".shx", ".cpg", ".prj", ".qix", ".sbn", ".sbx")
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike] = ()) -> None:
@@ -24,7 +26,7 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
     protected = [Path(path) for path in inputs]
     seen: list[Path] = []
     for path in (Path(output) for output in outputs if output):
-        if any(is_same_file(path, other) for other in protected):
+        if any(is_same_file(own, other) for own in _with_companions(path) for other in protected):
             raise UserError(
                 f"The output {path} is also an input, or part of one, and would be overwritten. "
                 "Choose another name."
@@ -37,6 +39,8 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
                 raise FileNotFoundError(f"the folder {path.parent} does not exist")
             if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
                 raise PermissionError("it is a folder, a device or a read-only file")
+            if path.exists():
+                path.rename(path)  # Windows refuses this while another program has it open
             tempfile.TemporaryFile(dir=path.parent).close()
 
 
@@ -54,20 +58,29 @@ class Staging:
         self._folders = folders
         self._staged: list[tuple[Path, Path]] = []
 
-    def path(self, destination: PathLike, keep_name: bool = False) -> Path:
-        """Where to write `destination`. `keep_name` is for drivers that go by the extension."""
+    def path(self, destination: PathLike) -> Path:
+        """Where to write `destination`. Files put beside that path go along with it."""
         final = Path(destination).resolve()
+        # Not a temporary folder: on Windows, files made in one stay private to their owner.
+        folder = final.with_name(f".kernelcover-{uuid.uuid4().hex[:12]}{_UNFINISHED}")
         with _writing(final):
-            folder = tempfile.TemporaryDirectory(_UNFINISHED, ".kernelcover-", final.parent)
-        staged = Path(self._folders.enter_context(folder), final.name)
-        if not keep_name:
-            staged = staged.with_name(final.name + _UNFINISHED)
+            folder.mkdir()
+        self._folders.callback(shutil.rmtree, folder, ignore_errors=True)
+        staged = folder / (final.name + _UNFINISHED)
         self._staged.append((staged, final))
         return staged
 
     def write_bytes(self, destination: PathLike, content: bytes) -> None:
         with _writing(Path(destination)):
             self.path(destination).write_bytes(content)
+
+    def write_parts(self, destination: PathLike, parts: Mapping[str, bytes]) -> None:
+        """A file and its companions, such as a Shapefile's, by name."""
+        staged = self.path(destination)
+        with _writing(Path(destination)):
+            for name, content in parts.items():
+                own = name == Path(destination).name
+                (staged if own else staged.with_name(name + _UNFINISHED)).write_bytes(content)
 
     def write_text(self, destination: PathLike, text: str) -> None:
         self.write_bytes(destination, text.encode())
@@ -76,13 +89,10 @@ class Staging:
         for staged, final in self._staged:
             with _writing(final):
                 staged.replace(final)
-                stale = [final.with_name(final.name + suffix) for suffix in _SIDECARS]
-                if final.suffix.lower() == ".shp":
-                    stale += [final.with_suffix(suffix) for suffix in _SHAPEFILE_SIDECARS]
-                for path in stale:
+                for path in _with_companions(final)[1:]:
                     path.unlink(missing_ok=True)
                 for sidecar in staged.parent.iterdir():
-                    sidecar.replace(final.with_name(sidecar.name.replace(staged.name, final.name)))
+                    sidecar.replace(final.with_name(sidecar.name.replace(_UNFINISHED, "")))
 
 
 @contextmanager
@@ -96,10 +106,17 @@ def staged_outputs() -> Iterator[Staging]:
 
 def unwritable(path: PathLike, reason: object) -> UserError:
     """The error for any output that could not be written."""
+    cause = str(reason).partition("\n")[0].rstrip(".")
     return UserError(
-        f"Cannot write {path}: {reason}. Check that the folder exists and is writable, that the "
+        f"Cannot write {path}: {cause}. Check that the folder exists and is writable, that the "
         "disk is not full, and that no other program has the file open."
     )
+
+
+def _with_companions(path: Path) -> list[Path]:
+    """`path`, then the files beside it that writing it replaces or removes."""
+    parts = _SHAPEFILE_SIDECARS if path.suffix.lower() == ".shp" else ()
+    return [path, *(Path(f"{path}{end}") for end in _SIDECARS), *map(path.with_suffix, parts)]
 
 
 @contextmanager

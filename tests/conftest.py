@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from support.runs import CHEAP, Mapped
 from support.scenes import make_scene
 from tools.headless import run_algorithm, start_qgis
 
@@ -52,3 +53,44 @@ def refused(run):
 def scene(tmp_path_factory):
     """Three classes in four bands. Tests share it, and must not change its files."""
     return make_scene(tmp_path_factory.mktemp("scene"))
+
+
+@pytest.fixture(scope="session")
+def classify(qgis_app, scene, tmp_path_factory):
+    """`classify(INPUT=...)` is a cheap `svmensemble` of `scene`, but for what is given."""
+    from qgis.core import QgsProcessingFeedback
+
+    def classify(feedback=None, **changes):
+        folder, feedback = tmp_path_factory.mktemp("run"), feedback or QgsProcessingFeedback()
+        outputs = {"OUTPUT": folder / "map.tif", "OUTPUT_UNCERTAINTY": folder / "doubt.tif"}
+        parameters = {**scene.inputs, **CHEAP, **outputs, **changes}
+        return Mapped.of(run_algorithm("svmensemble", feedback, **parameters), feedback.textLog())
+
+    return classify
+
+
+@pytest.fixture(scope="session")
+def clean(classify, tmp_path_factory):
+    """`scene` as `classify` maps it, with the model."""
+    return classify(OUTPUT_MODEL=tmp_path_factory.mktemp("clean") / "model.kcm")
+
+
+@pytest.fixture
+def not_classified(refused, scene, tmp_path):
+    """`not_classified("part of the message", INPUT=...)` also expects no map."""
+
+    def not_classified(pattern, **changes):
+        parameters = {**scene.inputs, **CHEAP, "OUTPUT": tmp_path / "refused.tif", **changes}
+        refused(pattern, "svmensemble", **parameters)
+        assert not (tmp_path / "refused.tif").exists()
+
+    return not_classified
+
+
+@pytest.fixture
+def project(qgis_app):
+    """The current project, emptied afterwards."""
+    from qgis.core import QgsProject
+
+    yield QgsProject.instance()
+    QgsProject.instance().clear()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import UserError
-from ..legend import Legend, clean_label, code_labels, name_key
+from ..legend import Legend, clean_label, clean_labels, code_labels, name_key
 from ..progress import Progress
 from ..raster.access import RasterSource
 from ..raster.crs import crs_name
@@ -68,6 +69,7 @@ class FeatureLabelling:
                 layer.labels, layer.title, layer.names, layer.colours, self._legend
             )
             _report_unusable(layer, codes, layer is self._first, progress)
+            _refuse_measurements(layer)
             moved = reprojected(layer.shapes, stack.grid.crs, progress).geometries
             geometries += [b"" if code is None else wkb for code, wkb in zip(codes, moved)]
             self._codes += [code or 0 for code in codes]
@@ -78,12 +80,16 @@ class FeatureLabelling:
         self.pixels = FeaturePixels(shapes, self._codes, stack.grid, stack.block, progress, depth)
         self._owners = self.pixels.placed.owners
         self._sites = _numbered(sites)[self._owners]
-        if not len(self.pixels.placed.near(stack.grid.whole)):
+        on_image = len(np.unique(self._owners[self.pixels.placed.near(stack.grid.whole)]))
+        if not on_image:
             raise UserError(
                 f"The samples of {self.title} all lie outside the image: they do not overlap it. "
                 f"Check the CRS of the samples ({crs_name(self._first.shapes.crs)}) and of the "
-                f"image ({crs_name(stack.grid.crs)})."
+                f"image ({crs_name(stack.grid.crs)}). In a table, check that x and y are not "
+                "swapped, or split at decimal commas."
             )
+        if outside := sum(map(bool, geometries)) - on_image:
+            progress.warn(f"{outside:,} features lie outside the image, and are left out.")
 
     def legend(self) -> Legend:
         return self._legend
@@ -166,6 +172,26 @@ def _numbered(sites: Sequence[Any]) -> np.ndarray:
     )
 
 
+def _refuse_measurements(layer: LabelledLayer) -> None:
+    """Many unnamed numbers, far apart and hardly ever repeated, are areas or heights."""
+    counts = Counter(str(label) for label in clean_labels(layer.labels) if label is not None)
+    numeric = all(re.fullmatch(r"[+-]?[0-9]+([.,][0-9]{1,2})?", label) for label in counts)
+    if (
+        not numeric
+        or any(layer.names)
+        or list(counts.values()).count(1) < max(20, len(counts) * 0.8)
+    ):
+        return
+    values = np.unique([float(label.replace(",", ".")) for label in counts])
+    step = np.gcd.reduce(np.diff(values).astype(np.int64))
+    if (values % 1).any() or np.ptp(values) > 3 * len(values) * step:
+        raise UserError(
+            f"{layer.title} looks continuous: nearly every feature has a number of its own, from "
+            f"{values[0]:g} to {values[-1]:g}. Choose the field that holds the classes or, if "
+            "these are classes, name them (NAME_FIELD)."
+        )
+
+
 def _report_unusable(
     layer: LabelledLayer, codes: Sequence[int | None], required: bool, progress: Progress
 ) -> None:
@@ -175,8 +201,8 @@ def _report_unusable(
         cause = "it is empty. Check its filter and its selection"
         if shapeless:
             cause = (
-                "its features have no geometry. Add a text file with Add Delimited Text Layer, and "
-                "check the X and Y fields, the delimiter and the decimal separator"
+                "its features have no geometry. In a table, name the coordinate columns x and y, "
+                "or lon and lat, in the first line; or add it with Add Delimited Text Layer"
             )
         elif unlabelled:
             cause = f"the field '{layer.field}' is empty. Choose the field that holds the classes"

@@ -56,8 +56,7 @@ def gdal_errors(explain: Callable[[RuntimeError], Exception] | None = None) -> I
 @contextmanager
 def reading(source: RasterSource) -> Iterator[None]:
     """`gdal_errors` for a block that reads `source`."""
-    remedy = "The file may be missing, damaged or cut short: copy or download it again."
-    with gdal_errors(lambda error: UserError(f"Cannot read {source.title}: {error}. {remedy}")):
+    with gdal_errors(lambda error: unreadable(source.title, error)):
         yield
 
 
@@ -65,6 +64,8 @@ def open_raster(source: RasterSource) -> gdal.Dataset:
     """Open `source` for reading. Call it, and use the dataset, within `reading(source)`."""
     flags = gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR
     dataset = gdal.OpenEx(os.fspath(source.path), flags, open_options=list(source.open_options))
+    if dataset.GetDriver().ShortName in ("WMS", "WMTS"):
+        raise web_map_error(source.title)
     if dataset.RasterCount == 0:
         raise UserError(
             f"{source.title} holds several rasters and has no bands of its own. Add the variables "
@@ -72,6 +73,33 @@ def open_raster(source: RasterSource) -> gdal.Dataset:
             "rasters."
         )
     return dataset
+
+
+def web_map_error(title: str) -> UserError:
+    return UserError(
+        f"{title} is a web map. WMS and XYZ serve pictures for display, not band values on a "
+        "fixed grid. Download the imagery as a file."
+    )
+
+
+@contextmanager
+def gdal_failures() -> Iterator[list[str]]:
+    """Collects the failures that GDAL reports on this thread, for callers that hide them."""
+    failures: list[str] = []
+    gdal.PushErrorHandler(
+        lambda level, _, message: failures.append(message) if level >= gdal.CE_Failure else None
+    )
+    try:
+        yield failures
+    finally:
+        gdal.PopErrorHandler()
+
+
+def unreadable(title: str, reason: object) -> UserError:
+    return UserError(
+        f"Cannot read {title}: {str(reason).rstrip('.')}. The file may be missing, damaged or cut "
+        "short: copy or download it again."
+    )
 
 
 def files_of(source: RasterSource) -> set[str]:
@@ -88,7 +116,8 @@ def files_of(source: RasterSource) -> set[str]:
 
 
 def outer_file(path: str) -> str:
-    """The file on disk behind a path that may lead into an archive."""
+    """The file on disk behind a path that may lead into an archive or to a variable."""
+    path = re.sub(r'^\w{3,}:"(.+)":.*', r"\1", path)  # NETCDF:"file":variable
     inside = re.match(
         r"/vsi(?:zip|tar|gzip)/\{?(.+?\.(?:zip|kmz|tar|tgz|gz))(?=$|[/}])", path, re.I
     )

@@ -16,6 +16,7 @@ from ..errors import UserError
 from .access import RasterSource, open_raster, reading
 from .grid import Grid, Window, grid_of
 from .resample import nearest_pixels
+from .truncation import check_raw_size
 
 # Untagged fill values such as -3.4e38 lie beyond this, and no measurement does.
 _LARGEST_VALUE = 1e30
@@ -46,10 +47,11 @@ class RasterReader:
         self._idle: list[gdal.Dataset] = []
         with reading(source):
             dataset = open_raster(source)
+            check_raw_size(dataset)
             self._alpha = _alpha_band(dataset, source)
             self.bands = _describe_bands(dataset, source, self._alpha)
             first = dataset.GetRasterBand(self.bands[0].number)
-            self._has_mask = first.GetMaskFlags() == gdal.GMF_PER_DATASET
+            self._has_mask = first.GetMaskFlags() & ~gdal.GMF_NODATA == gdal.GMF_PER_DATASET
             self.dtype = _common_type(dataset, self.bands, source)
             self.block = _block_shape(dataset, self.grid)
 

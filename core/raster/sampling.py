@@ -12,6 +12,8 @@ from .grid import Window
 from .labels import Pixels, Replay, scramble
 from .stack import BandStack
 
+_MOST_VALUES = 1 << 24
+
 
 @dataclass(frozen=True)
 class Census:
@@ -84,11 +86,19 @@ class Sampler:
             self.labelled += len(pixels)
             self.disputed += disputed
             if len(pixels):
-                window = Window.around(pixels.rows, pixels.columns)
-                present = ~np.isnan(self._stack.read(window))
-                present = present[:, pixels.rows - window.row, pixels.columns - window.column]
-                self._filled += present.sum(axis=1)
-                yield pixels[present[self.bands].all(axis=0)]
+                yield pixels[self._has_data(pixels)]
+
+    def _has_data(self, pixels: Pixels) -> np.ndarray:
+        """For pixels in reading order. Many bands are read in parts, to bound the memory."""
+        window = Window.around(pixels.rows, pixels.columns)
+        if window.size * len(self._stack) > _MOST_VALUES and len(pixels) > 1:
+            halves = np.array_split(np.arange(len(pixels)), 2)
+            return np.concatenate([self._has_data(pixels[half]) for half in halves])
+        self._progress.check()
+        present = ~np.isnan(self._stack.read(window))
+        present = present[:, pixels.rows - window.row, pixels.columns - window.column]
+        self._filled += present.sum(axis=1)
+        return present[self.bands].all(axis=0)
 
     def _filled_bands(self) -> np.ndarray:
         return np.flatnonzero(self._filled)

@@ -52,12 +52,18 @@ class BandStack:
         limits.refuse_above(limits.BANDS, len(bands), "bands", "Choose fewer.")
         self.names = [band.name for _, band in bands]
         self.titles = [
-            f"{reader.source.title} band {band.number}" + (f" ({band.name})" if band.name else "")
+            f"{_distinct_title(reader.source, imagery.sources)} band {band.number}"
+            + (f" ({band.name})" if band.name else "")
             for reader, band in bands
         ]
         self.block = max(self._readers, key=lambda reader: len(reader.bands)).block
         self._zero = np.array([band.offset for _, band in bands], np.float32)[:, None, None]
         self._zero_bordered = self._find_zero_borders()
+        if self._zero_bordered:
+            progress.info(
+                f"{imagery.sources[0].title} or a further raster has a border of zeros. Pixels "
+                "that are 0 in all of its bands count as nodata."
+            )
         self._mask = (
             Mask(imagery.mask, imagery.mask_values, self.grid, progress) if imagery.mask else None
         )
@@ -103,6 +109,11 @@ class BandStack:
         ]
         values = np.concatenate(rim, axis=2)
         return [run for run in runs if self._all_zero(values, run).any()]
+
+
+def _distinct_title(source: RasterSource, sources: Sequence[RasterSource]) -> str:
+    shared = any(other.title == source.title and other.path != source.path for other in sources)
+    return f"{source.title} ({source.path})" if shared else source.title
 
 
 def _refuse_neighbouring_tile(reader: RasterReader) -> None:
