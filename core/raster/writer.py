@@ -14,6 +14,7 @@ from ..errors import UserError
 from ..outputs import PathLike, Staging, unwritable
 from .access import gdal_errors
 from .grid import PIXEL_COORDINATES, TILE, Grid, Window
+from .truncation import check_tiles
 
 Write = Callable[[Window, np.ndarray], None]
 
@@ -46,8 +47,9 @@ def raster_writer(
     def explain(error: RuntimeError) -> Exception:
         return unwritable(path, error)
 
+    staged = staging.path(path)
     with gdal_errors(explain):
-        dataset = _create(staging.path(path), grid, band_names, np.dtype(dtype), nodata)
+        dataset = _create(staged, grid, band_names, np.dtype(dtype), nodata)
     try:
         with gdal_errors(explain):
             if describe:
@@ -71,6 +73,7 @@ def raster_writer(
         raise
     with gdal_errors(explain):
         dataset.Close()
+        check_tiles(staged)
 
 
 def _create(
