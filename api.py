@@ -56,6 +56,7 @@ def train(
     balance: str = "pixels",
     edge: int = 0,
     context: str = "none",
+    smoothing: float | None = None,
     seed: int = 0,
     save: PathLike | None = None,
     report: PathLike | None = None,
@@ -72,13 +73,17 @@ def train(
     """
     learner = learner or SvmEnsemble()
     check_learner(learner)
-    check_settings(max_samples=max_samples, balance=balance, edge=edge, seed=seed)
+    check_settings(
+        max_samples=max_samples, balance=balance, edge=edge, smoothing=smoothing, seed=seed
+    )
     check_outputs([save, report], filter(None, [samples, classes]))
     labels = _labels(samples, class_field, name_field, group_field, layer)
     earlier = earlier_classes(classes) if classes else None
     sampling = Sampling(labels, earlier, max_samples, balance, edge)
     paths = TrainingPaths(model=save, report=report)
-    return train_and_map(_imagery(image), sampling, learner, paths, context, seed, progress)
+    return train_and_map(
+        _imagery(image), sampling, learner, paths, context, seed, progress, smoothing
+    )
 
 
 def classify(

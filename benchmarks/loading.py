@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import subprocess
 import sys
@@ -37,7 +38,8 @@ print(1000 * (middle - start), 1000 * (time.perf_counter() - middle))
 def milliseconds(plugins: str) -> list[float]:
     """The time to load the plugin, and then QGIS's Processing."""
     command = [sys.executable, "-c", _TIMED, plugins]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    caching = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    done = subprocess.run(command, env=caching, capture_output=True, text=True, check=True)
     return [float(number) for number in done.stdout.split()]
 
 

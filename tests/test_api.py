@@ -32,8 +32,19 @@ def plain_map(scene, tmp_path_factory):
 )
 def test_gives_what_the_algorithm_gives(run, scene, tmp_path, name, learner):
     a, b, c, d = (tmp_path / f"{letter}.tif" for letter in "abcd")
-    results = run(name, **scene.inputs, OUTPUT=a, OUTPUT_UNCERTAINTY=b, SEED=3)
-    outcome = train(scene.image, scene.training, "class", learner, seed=3, save=tmp_path / "m.kcm")
+    results = run(
+        name, **scene.inputs, OUTPUT=a, OUTPUT_UNCERTAINTY=b, SEED=3, CONTEXT="3", SMOOTHING=1
+    )
+    outcome = train(
+        scene.image,
+        scene.training,
+        "class",
+        learner,
+        seed=3,
+        context="3",
+        smoothing=1,
+        save=tmp_path / "m.kcm",
+    )
     coverage = classify(tmp_path / "m.kcm", scene.image, c, uncertainty=d)
     assert outcome.accuracy.value == results["CV_ACCURACY"]
     assert coverage.classified == scene.truth.size

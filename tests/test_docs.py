@@ -16,6 +16,7 @@ from tools.pluginzip import ROOT
 from tools.reference import PAGE, reference_text
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+READ_FIRST = ("README.md", "tutorial.md")
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 # Running these from a test would start the tests again, so they are only looked up.
 MAKE = re.compile(r"^make (.*)$", re.MULTILINE)
@@ -58,8 +59,15 @@ def test_make_targets_exist(page):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text(), target
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=title)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[] if page.name in READ_FIRST else pytest.mark.slow)
+        for page in PAGES
+        if blocks(page)
+    ],
+    ids=title,
+)
 def test_commands_and_snippets_run(page, tmp_path):
     folder = write_scene(tmp_path / "scene")
     environment = {**os.environ, "QGIS_CUSTOM_CONFIG_PATH": str(tmp_path / "profile")}

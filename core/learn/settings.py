@@ -34,8 +34,9 @@ _RANGES: dict[str, tuple[Any, float, float]] = {
     "prior_rate": (Real, 0, 1e9),
     "prior_shape": (Real, 0, 1e9),
     "seed": (Integral, 0, math.inf),
+    "smoothing": (Real, 0, limits.WINDOW // 4),
 }
-_MAY_BE_NONE = ("cost", "gamma", "max_samples")
+_MAY_BE_NONE = ("cost", "gamma", "max_samples", "smoothing")
 
 
 def check_settings(**settings: Any) -> None:
