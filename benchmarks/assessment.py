@@ -2,6 +2,7 @@
 
 tools/run python -m benchmarks.assessment time
 tools/run python -m benchmarks.assessment memory
+tools/run python -m benchmarks.assessment raster
 """
 
 from __future__ import annotations
@@ -57,17 +58,27 @@ def make_runs(
     return runs
 
 
-def extra_megabytes(folder: Path, *settings: Any) -> Iterator[tuple[str, float]]:
-    """The peak memory of each run in qgis_process, report included, above that of QGIS alone."""
+def beyond_qgis(runs: list[Run]) -> Iterator[tuple[str, float, float]]:
+    """Seconds and peak megabytes of each run in qgis_process, above those of QGIS alone."""
 
-    def peak(algorithm: str, inputs: dict[str, Any]) -> float:
+    def cost(algorithm: str, inputs: dict[str, Any]) -> np.ndarray:
         text = json.dumps({"inputs": plain(inputs)})
-        return seconds_and_megabytes(qgis_process_command(algorithm), text)[1]
+        return np.array(seconds_and_megabytes(qgis_process_command(algorithm), text))
 
-    qgis = peak("native:raisemessage", {"MESSAGE": "idle"})
-    for title, algorithm, inputs in make_runs(folder, *settings):
-        report = {"OUTPUT_REPORT": folder / "report.html"} if algorithm == "accuracy" else {}
-        yield title, peak(algorithm, inputs | report) - qgis
+    qgis = cost("native:raisemessage", {"MESSAGE": "idle"})
+    for title, algorithm, inputs in runs:
+        if algorithm == "accuracy":
+            inputs = inputs | {"OUTPUT_REPORT": inputs["OUTPUT_JSON"].with_suffix(".html")}
+        yield title, *(cost(algorithm, inputs) - qgis)
+
+
+def raster_run(folder: Path) -> Run:
+    """A reference raster that labels every pixel of the map."""
+    (folder / "truth").mkdir()
+    truth = make_runs(folder / "truth", *MAPS["smooth, tiles"])[0][2]["INPUT"]
+    inputs = make_runs(folder, *MAPS["speckled, tiles"])[1][2]
+    del inputs["REFERENCE"]
+    return "accuracy, every pixel labelled", "accuracy", inputs | {"REFERENCE_RASTER": truth}
 
 
 def time_rows() -> Iterator[list[Any]]:
@@ -82,16 +93,16 @@ def time_rows() -> Iterator[list[Any]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("time", "memory"), nargs="?", default="time")
+    parser.add_argument("what", choices=("time", "memory", "raster"), nargs="?", default="time")
     what = parser.parse_args().what
     print(machine())
     if what == "time":
         print_table(["map", "run", "one read (s)", "run (s)", "reads"], time_rows())
         return
-    with tempfile.TemporaryDirectory() as folder:
-        print_table(
-            ["run", "MB beyond QGIS"], extra_megabytes(Path(folder), *MAPS["speckled, tiles"])
-        )
+    with tempfile.TemporaryDirectory() as name:
+        folder, settings = Path(name), MAPS["speckled, tiles"]
+        runs = make_runs(folder, *settings) if what == "memory" else [raster_run(folder)]
+        print_table(["run", "seconds beyond QGIS", "MB beyond QGIS"], beyond_qgis(runs))
 
 
 if __name__ == "__main__":

@@ -172,6 +172,22 @@ def test_a_reference_too_large_to_keep_still_counts_every_pixel(assess, run, tmp
     assert "5,000 of the reference's 90,000" in run.log
 
 
+def test_the_size_of_the_pieces_changes_no_figure(assess, tmp_path, monkeypatch):
+    monkeypatch.setattr(observations, "MOST_CASES", 500)
+    rng = np.random.default_rng(0)
+    truth = rng.integers(1, 4, (12, 12), np.uint8).repeat(5, 0).repeat(5, 1)
+    mapped = noisy_map(truth, 0.7)
+    mapped[20:30] = 0  # whole pieces lie on nodata
+    inputs = {
+        "REFERENCE_RASTER": write_map(tmp_path / "truth.tif", truth),
+        "UNCERTAINTY": write_raster(tmp_path / "u.tif", rng.random(truth.shape), crs=EQUAL_AREA),
+    }
+    whole = assess(write_map(tmp_path / "map.tif", mapped), **inputs)
+    monkeypatch.setattr(observations, "_PIECE", 100)
+    monkeypatch.setattr(observations, "_BATCH", 300)
+    assert assess(tmp_path / "map.tif", **inputs) == whole
+
+
 def test_what_is_left_out_is_reported(assess, run, tmp_path):
     codes = STRIPES.copy()
     codes[0] = 0

@@ -20,7 +20,8 @@ from .labels import Pixels, scramble
 from .reader import RasterReader
 
 MOST_CASES = 500_000
-_BATCH = 1 << 18
+_BATCH = 1 << 20
+_PIECE = 1 << 18  # pixels looked up at once, which bounds memory
 _MAP_SAMPLE_PIXELS = 1 << 21
 _ROUNDING = 1e-4
 
@@ -35,7 +36,12 @@ class Cases:
     uncertainty: np.ndarray
 
     def __getitem__(self, which: np.ndarray) -> Cases:
-        return Cases(*(values[..., which] for values in vars(self).values()))
+        indices = np.flatnonzero(which) if which.dtype == bool else which
+        return Cases(*(values.take(indices, axis=-1) for values in vars(self).values()))
+
+    def priorities(self) -> np.ndarray:
+        """Where there are too many cases, those with the lowest of these numbers are kept."""
+        return scramble(self.rows, self.columns, 0)
 
     @classmethod
     def joined(cls, parts: Sequence[Cases]) -> Cases:
@@ -69,6 +75,7 @@ class Observer:
         self, layers: Sequence[tuple[ClassMap, str]], uncertainty: RasterReader | None = None
     ) -> None:
         self._layers, self._uncertainty = layers, uncertainty
+        self._bar = np.uint64(2**64 - 1)  # a case of higher priority can no longer be kept
 
     def observe(
         self, pixels: Iterable[Pixels], progress: Progress, most_rows: float = np.inf
@@ -76,29 +83,36 @@ class Observer:
         """Go through `pixels`, which come window by window."""
         table, index = np.zeros((2 + len(self._layers), 0), np.int64), np.zeros(0, np.int64)
         found = Observations(table, index, Cases(table, index, index, np.zeros(0, np.float32)))
-        for batch in self._batches(pixels, found.dropped, progress):
-            _add(found, batch, most_rows)
+        for batch in self._batches(pixels, progress):
+            _add_counts(found, batch, most_rows)
+            self._add_cases(found, batch)
         return found
 
     def _batches(
-        self, pixels: Iterable[Pixels], dropped: Counter[str], progress: Progress
-    ) -> Iterator[Cases]:
+        self, pixels: Iterable[Pixels], progress: Progress
+    ) -> Iterator[list[Observations]]:
         waiting, size, height = [], 0, self._layers[0][0].classes.grid.height
         with thread_pool(progress.threads) as pool:
-            results = stream(pool, self._look_up, filter(len, pixels), 3, progress)
+            results = stream(pool, self._look_up, _pieces(pixels), 3, progress)
             with closing(results):
-                for cases, reasons in results:
-                    dropped.update(reasons)
-                    waiting.append(cases)
-                    size += len(cases.rows)
+                for piece in results:
+                    waiting.append(piece)
+                    size += piece.counts.sum()
                     if size >= _BATCH:
-                        progress.update(cases.rows.max(initial=0) / height)
-                        yield Cases.joined(waiting)
+                        progress.update(piece.cases.rows.max(initial=0) / height)
+                        yield waiting
                         waiting, size = [], 0
-        if size:
-            yield Cases.joined(waiting)
+        if waiting:
+            yield waiting
 
-    def _look_up(self, pixels: Pixels) -> tuple[Cases, dict[str, int]]:
+    def _add_cases(self, found: Observations, batch: list[Observations]) -> None:
+        found.cases = Cases.joined([found.cases, *(piece.cases for piece in batch)])
+        if len(found.cases.rows) > MOST_CASES:
+            priorities = found.cases.priorities()
+            kept = np.sort(np.argpartition(priorities, MOST_CASES)[:MOST_CASES])
+            found.cases, self._bar = found.cases[kept], priorities[kept].max()
+
+    def _look_up(self, pixels: Pixels) -> Observations:
         window = Window.around(pixels.rows, pixels.columns)
         at = pixels.rows - window.row, pixels.columns - window.column
         table = [pixels.units, pixels.codes]
@@ -116,7 +130,11 @@ class Observer:
         uncertainty = np.full(len(pixels), np.nan, np.float32)
         if self._uncertainty:
             uncertainty = _as_fractions(self._uncertainty.read(window)[0][at], self._uncertainty)
-        return Cases(np.array(table), pixels.rows, pixels.columns, uncertainty)[kept], reasons
+        cases = Cases(np.array(table), pixels.rows, pixels.columns, uncertainty)
+        distinct = _distinct(cases.table, kept.astype(np.int64))
+        return Observations(
+            *distinct, cases[kept & (cases.priorities() <= self._bar)], Counter(reasons)
+        )
 
 
 def uncertainty_sample(
@@ -151,13 +169,20 @@ def _as_fractions(values: np.ndarray, reader: RasterReader) -> np.ndarray:
     return values.clip(0, 1)
 
 
-def _add(found: Observations, batch: Cases, most_rows: float) -> None:
-    table = batch.table.copy()
+def _pieces(found: Iterable[Pixels]) -> Iterator[Pixels]:
+    for pixels in found:
+        for start in range(0, len(pixels), _PIECE):
+            yield pixels[np.arange(start, min(start + _PIECE, len(pixels)))]
+
+
+def _add_counts(found: Observations, batch: list[Observations], most_rows: float) -> None:
+    table = np.hstack([piece.table for piece in batch])
     if found.pools:
         table[0] = scramble(table[0], 0 * table[0], 0) % np.uint64(found.pools)
-    found.table, found.counts = _distinct(
-        np.hstack([found.table, table]), np.r_[found.counts, np.ones(table.shape[1], np.int64)]
-    )
+    counts = np.concatenate([part.counts for part in (found, *batch)])
+    found.table, found.counts = _distinct(np.hstack([found.table, table]), counts)
+    for piece in batch:
+        found.dropped.update(piece.dropped)
     # Random pools of independent units are independent units too, so variances stay valid.
     while len(found.counts) > most_rows and found.pools != 64:
         units = found.table[0]
@@ -165,19 +190,18 @@ def _add(found: Observations, batch: Cases, most_rows: float) -> None:
         found.pools = found.pools // 2 or 1 << 14
         found.table[0] = units % units.dtype.type(found.pools)
         found.table, found.counts = _distinct(found.table, found.counts)
-    found.cases = Cases.joined([found.cases, batch])
-    if len(found.cases.rows) > MOST_CASES:
-        priority = scramble(found.cases.rows, found.cases.columns, 0)
-        found.cases = found.cases[np.sort(np.argpartition(priority, MOST_CASES)[:MOST_CASES])]
 
 
 def _distinct(table: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct columns of `table`, sorted, and the sum of `counts` over each."""
+    """The distinct columns of `table`, sorted, and their sums of `counts`, unless those are 0."""
     table, counts = _merge_runs(table, counts)  # neighbours are alike, so less is left to sort
     order = np.lexsort(table[::-1])
-    return _merge_runs(table[:, order], counts[order])
+    return _merge_runs(table.take(order, axis=1), counts[order])
 
 
 def _merge_runs(table: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    starts = np.flatnonzero(np.r_[True, (table[:, 1:] != table[:, :-1]).any(axis=0)])
-    return table[:, starts], np.add.reduceat(counts, starts)
+    begins = np.ones(len(counts), bool)
+    begins[1:] = (table[:, 1:] != table[:, :-1]).any(axis=0)
+    starts = np.flatnonzero(begins)
+    sums = np.add.reduceat(counts, starts)
+    return table.take(starts[sums > 0], axis=1), sums[sums > 0]
