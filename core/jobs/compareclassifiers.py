@@ -49,6 +49,7 @@ def compare_classifiers(
     with BandStack(imagery, progress) as stack:
         drawn = draw_training_set(stack, sampling, stack.grid.whole, seed, progress)
         reader = FeatureReader(stack, drawn.bands, windows)
+        reader = reader.adapted(drawn.rows, drawn.columns, progress)
         samples, mean, scale = drawn.samples(
             reader.read_pixels(drawn.rows, drawn.columns, progress)
         )

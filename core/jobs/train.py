@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -97,6 +97,7 @@ def _train_model(
     progress: Progress,
 ) -> tuple[Model, Trained, Estimate]:
     reader = FeatureReader(stack, drawn.bands, max(candidates, key=lambda c: len(c.windows)))
+    reader = reader.adapted(drawn.rows, drawn.columns, progress)
     read = partial(reader.read_pixels, progress=progress)
     features = read(drawn.rows, drawn.columns) if reader.context.windows else drawn.values
     samples, mean, scale = drawn.samples(features)
@@ -110,19 +111,21 @@ def _train_model(
             seed,
         )
     trained = train(learner, samples, seed, progress, around)
-    used = trained.context.feature_count(len(drawn.bands))
+    context = replace(reader.context, smoothing=trained.context.smoothing)
+    context = context if trained.context.windows else trained.context
+    used = context.feature_count(len(drawn.bands))
     judged = trained.validation.judged
     accuracy = overall_accuracy(
         trained.validation.labels == drawn.labels[judged], drawn.groups[judged]
     )
     training: dict[str, Any] = {
-        "settings": {**trained.fit.settings, **trained.context.settings, "SEED": seed},
+        "settings": {**trained.fit.settings, **context.settings, "SEED": seed},
         "samples": np.bincount(drawn.labels).tolist(),
         "cv_accuracy": None if math.isnan(accuracy.value) else accuracy.value,
         "digest": drawn.digest,
     }
     model = Model(
-        tuple(stack.names), drawn.bands, trained.context, mean[:used], scale[:used],
+        tuple(stack.names), drawn.bands, context, mean[:used], scale[:used],
         trained.fit.classifier, trained.confidence, drawn.legend, training,
     )  # fmt: skip
     return model, trained, accuracy

@@ -12,9 +12,9 @@ from ..model.confidence import Confidence, Landmarks
 from ..model.decisions import softmax
 from .samples import Samples
 
-# Sharpness, nearness and the weight of the class priors: what is believed before any evidence,
-# and how firmly. With one polygon a class, this is the whole calibration.
-_EXPECTED, _DOUBT = (0.6, 0.75, 0.0), (0.2, 0.4, 0.1)
+# Sharpness and nearness: what is believed before any evidence, and how firmly. With one polygon
+# a class, this is the whole calibration.
+_EXPECTED, _DOUBT = (0.6, 0.75), (0.2, 0.4)
 _EXPECTED_AFTER_SMOOTHING, _DOUBT_AFTER_SMOOTHING = (1.2,), (0.3,)
 _MISLABELLED = 0.01  # so that one wrong polygon cannot flatten every probability
 _REACH = 2.5  # times the squared distance within which 95% of held-out samples lie
@@ -33,18 +33,17 @@ class Evidence:
 
 def calibrate(samples: Samples, landmarks: Landmarks, folds: Sequence[Evidence]) -> Confidence:
     """The confidence for a fit with these `landmarks`. `folds` may be empty."""
-    priors = np.log(np.bincount(samples.labels, samples.weights) / samples.weights.sum())
     # Unseen polygons lie further out than seen ones, but one odd polygon must not set the reach.
     stretch = 2 + 100 / len(samples)
-    weights = _EXPECTED
+    weights: Sequence[float] = _EXPECTED
     if folds:
         rows, probabilities, distances, remoteness = (
             np.concatenate(parts, axis=-1) for parts in zip(*(vars(f).values() for f in folds))
         )
-        terms = np.broadcast_arrays(np.log(probabilities), -distances, priors[:, None])
-        weights = _fit_weights(np.array(terms, float), samples[rows], _EXPECTED, _DOUBT)
+        terms = np.array([np.log(probabilities), -distances], float)
+        weights = _fit_weights(terms, samples[rows], _EXPECTED, _DOUBT)
         stretch = float(np.clip(np.quantile(remoteness, 0.95), 1, stretch))
-    return Confidence(landmarks, weights[0], weights[1], weights[2] * priors, _REACH * stretch)
+    return Confidence(landmarks, weights[0], weights[1], _REACH * stretch)
 
 
 def smoothed_sharpness(held_out: Samples, probabilities: np.ndarray) -> float:

@@ -27,11 +27,13 @@ _LOG_ODDS_PER_SCORE = 4.0
 def choose_context(
     samples: Samples, around: Surroundings, seed: int, progress: Progress
 ) -> Context:
-    """The first of `around.candidates`, unless another classifies held-out groups surely better.
+    """The likeliest of `around.candidates`, unless another is better on held-out groups.
 
+    Means are likeliest for points. From polygons, they can learn the insides and fail at edges.
     A least-squares SVM stands in for the learner: it is quick, and needs no scikit-learn.
     """
-    candidates = around.candidates
+    are_points = np.median(np.bincount(samples.groups)[samples.groups]) == 1
+    candidates = sorted(around.candidates, key=lambda c: bool(c.windows) != are_points)
     if len(candidates) == 1:
         return candidates[0]
     correct, judged = np.zeros((len(candidates), len(samples)), bool), np.zeros(len(samples), bool)
@@ -62,4 +64,4 @@ def _least_squares_svm(samples: Samples) -> Weigh:
     basis = KernelBasis(np.arange(samples.features), kernel, samples.values)
     expansion = Expansion(basis, SOFTMAX, weights[None], biases[None], np.ones(1))
     engine = Engine(Classifier(samples.classes, (expansion,), "average"))
-    return lambda points: (engine.predict(points)[1], np.ones(points.shape[1], np.float32))
+    return lambda points: engine.predict(points)[1]

@@ -10,8 +10,8 @@ import numpy as np
 from ..model.context import Context, trimmed
 from .samples import Samples
 
-# From points (features, n): their probabilities (classes, n) and familiarity (n,).
-Weigh = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+# From points (features, n) to their probabilities (classes, n).
+Weigh = Callable[[np.ndarray], np.ndarray]
 
 _MOST_VALUES = 1 << 24
 _LEAST_SURROUNDED = 200
@@ -71,11 +71,10 @@ class Surroundings:
         pixels, patches = np.unique(self.patches[rows], return_inverse=True)
         patches = patches.reshape(self.patches[rows].shape)
         points = self.values[: contexts[0].feature_count(self.bands), pixels]
-        probabilities, familiarity = weigh(np.nan_to_num(points))
-        trust = familiarity * ~np.isnan(points).any(axis=0)
+        probabilities = weigh(np.nan_to_num(points)) * ~np.isnan(points).any(axis=0)
         squares = (trimmed(patches, len(patches[0]) // 2 - c.smoothing_radius) for c in contexts)
         return [
-            context.smooth(probabilities[:, square], trust[square])[:, :, 0, 0]
+            context.smooth(probabilities[:, square])[:, :, 0, 0]
             for context, square in zip(contexts, squares)
         ]
 

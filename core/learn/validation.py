@@ -10,6 +10,7 @@ import numpy as np
 from ..model.confidence import Confidence, Landmarks
 from ..model.context import Context
 from ..model.engine import Engine, member_predictions
+from ..model.model import Predictor
 from ..parallel import run_all, single_threaded_blas
 from ..progress import Progress
 from .calibration import Evidence, calibrate, smoothed_sharpness
@@ -115,7 +116,6 @@ def _smoothed(
 ) -> np.ndarray:
     """Calibration sways a smoothed class, so a fold's comes from the other folds."""
     confidence = calibrate(samples, run.landmarks, [r.evidence for r in runs if r is not run])
-    engine = Engine(run.fit.classifier)
-    return around.smoothed(
-        run.test, [run.context], lambda points: confidence.weigh(points, engine.predict(points)[1])
-    )[0]
+    features = run.context.feature_count(around.bands)
+    predictor = Predictor(run.fit.classifier, confidence, np.zeros(features), np.ones(features))
+    return around.smoothed(run.test, [run.context], lambda points: predictor.weigh(points)[0])[0]

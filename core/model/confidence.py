@@ -52,8 +52,8 @@ class Landmarks:
 
 @dataclass(frozen=True, eq=False)
 class Confidence:
-    """A class's log probability is `sharpness` times the classifier's, less `nearness` times its
-    log distance, plus its one of `offsets` (classes,).
+    """A class's log probability is `sharpness` times the classifier's, less `nearness` times the
+    log distance to its centre.
 
     A pixel more than `reach` radii from every prototype is unfamiliar. `smoothed_sharpness`
     multiplies log probabilities after spatial smoothing, which blunts them.
@@ -62,7 +62,6 @@ class Confidence:
     landmarks: Landmarks
     sharpness: float
     nearness: float
-    offsets: np.ndarray
     reach: float
     smoothed_sharpness: float = 1.0
 
@@ -71,7 +70,6 @@ class Confidence:
         scores, remoteness = self.landmarks.measure(points)
         scores *= np.float32(-self.nearness)
         scores += np.log(probabilities) * np.float32(self.sharpness)
-        scores += self.offsets.astype(np.float32)[:, None]
         remoteness = np.minimum(remoteness / np.float32(self.reach), 30)
         return softmax(scores), 1 / (1 + np.square(np.square(remoteness)))
 

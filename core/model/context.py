@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .. import limits
 from ..errors import UserError
 
-_MEANS_TO_TRY = (3, 7)
-_SMOOTHINGS_TO_TRY = (2.0, 1.0, 0.0)
-_LEAST_TRUST = 1e-9
+# What `auto` tries: the smoothings for each set of windows, the likeliest first.
+_AUTO = {(): (2.0, 1.0, 0.0), (3, 11): (1.0, 2.0, 0.0)}
+_SURE = 6  # a pixel keeps this power of its top probability, so from 0.9 up it keeps its class
+_TOLERANCE = 2.0  # times the contrast with its window that 90% of the samples stay within
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,12 @@ class Context:
     """Each of `windows` (odd sizes) adds every band's mean over that square as a feature.
 
     `smoothing` is the standard deviation, in pixels, of a Gaussian over the probabilities.
+    `tolerances` has, for each window and band, how far a pixel may be from its mean: see `adapted`.
     """
 
     windows: tuple[int, ...] = ()
     smoothing: float = 0.0
+    tolerances: tuple[tuple[float, ...], ...] = ()
 
     @property
     def feature_radius(self) -> int:
@@ -58,22 +61,36 @@ class Context:
             spare = radius - size // 2
             counts = _sums(trimmed(valid, spare).astype(np.float32), [1] * size)
             layers.append(_sums(trimmed(filled, spare), [1] * size) / np.maximum(counts, 1))
+        for means, tolerances in zip(layers[1:], self.tolerances):
+            _yield_to_contrast(means, layers[0], np.array(tolerances, np.float32))
         return np.concatenate(layers)
 
-    def smooth(self, probabilities: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    def adapted(self, features: np.ndarray) -> Context:
+        """With tolerances from the samples' `features` (n, features).
+
+        A pixel that stands out from its window far more than the samples do lies on a road, a
+        river or an edge. Its means give way to its own values, or the window would outvote it.
+        """
+        own, *means = np.split(features.astype(float), 1 + len(self.windows), axis=1)
+        spread = own.std(axis=0)
+        usual = (np.quantile(np.linalg.norm((own - m) / spread, axis=1), 0.9) for m in means)
+        tolerances = (_TOLERANCE * max(contrast, 0.05) * spread for contrast in usual)
+        return replace(self, tolerances=tuple(tuple(row.tolist()) for row in tolerances))
+
+    def smooth(self, probabilities: np.ndarray) -> np.ndarray:
         """Probabilities (classes, ..., height, width) without their margin of `smoothing_radius`.
 
-        A neighbour counts by its `trust` (..., height, width), which is 0 for no data. A pixel
-        keeps its own probabilities as far as it is sure of them, so that thin features survive.
+        They are 0 where there is no data. A pixel keeps its own probabilities as far as it is
+        sure of them, so that thin features survive.
         """
         radius = self.smoothing_radius
         if not radius:
             return probabilities
         steps = range(-radius, radius + 1)
         weights = [math.exp(-0.5 * (step / self.smoothing) ** 2) for step in steps]
-        own, around = trimmed(probabilities, radius), _sums(probabilities * trust, weights)
-        around += _LEAST_TRUST
-        sure = np.square(np.square(own.max(axis=0)))
+        own, around = trimmed(probabilities, radius), _sums(probabilities, weights)
+        around += 1e-12
+        sure = own.max(axis=0) ** _SURE
         around *= (1 - sure) / around.sum(axis=0)
         around += sure * own
         return around
@@ -82,13 +99,15 @@ class Context:
 def context_candidates(text: str, smoothing: float | None = None) -> list[Context]:
     """The one context that `none` or sizes such as `3,7` ask for, or those that `auto` tries.
 
-    Unless `smoothing` is given, only `auto` smooths. The first is preferred: means, unlike
-    smoothing, can learn the insides of polygons and fail at every edge.
+    Unless `smoothing` is given, only `auto` smooths.
     """
     words = re.findall(r"[^,;\s]+", text.casefold())
     if words == ["auto"]:
-        smoothings = _SMOOTHINGS_TO_TRY if smoothing is None else [smoothing]
-        return [Context(sizes, each) for sizes in ((), _MEANS_TO_TRY) for each in smoothings]
+        return [
+            Context(sizes, each)
+            for sizes, usual in _AUTO.items()
+            for each in (usual if smoothing is None else [smoothing])
+        ]
     words = [] if words == ["none"] else words
     sizes = sorted({int(word) if re.fullmatch("[0-9]{1,4}", word) else 0 for word in words})
     if len(sizes) > 4 or any(size % 2 == 0 or not 3 <= size <= limits.WINDOW for size in sizes):
@@ -103,6 +122,13 @@ def trimmed(layers: np.ndarray, margin: int) -> np.ndarray:
     """`layers` (..., height, width) without `margin` pixels on every side."""
     height, width = layers.shape[-2:]
     return layers[..., margin : height - margin, margin : width - margin]
+
+
+def _yield_to_contrast(means: np.ndarray, own: np.ndarray, tolerances: np.ndarray) -> None:
+    gaps = own - means
+    contrast = np.minimum(np.einsum("bij,bij,b->ij", gaps, gaps, tolerances**-2), 100) ** 4
+    gaps *= contrast / (1 + contrast)
+    means += gaps
 
 
 def _sums(layers: np.ndarray, weights: Sequence[float]) -> np.ndarray:

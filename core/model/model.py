@@ -11,7 +11,7 @@ import numpy as np
 from ..legend import Legend
 from .confidence import Confidence, settle
 from .context import Context
-from .decisions import first_highest, softmax
+from .decisions import first_highest, put_ahead, softmax
 from .engine import Engine, block_size, in_blocks
 from .expansion import Classifier
 
@@ -52,11 +52,13 @@ class Predictor:
 
     def predict(self, features: np.ndarray) -> Prediction:
         """From raw (features, n): labels, probabilities (classes, n), and the unfamiliar."""
-        return _settled(*self.weigh(features))
+        return _settled(*in_blocks(self._weigh, features, self.block))
 
-    def weigh(self, features: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The first half of `predict`: labels, calibrated probabilities and familiarity."""
-        return in_blocks(self._weigh, features, self.block)
+    def weigh(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first half of `predict`: probabilities to smooth, and each pixel's familiarity."""
+        labels, probabilities, familiarity = in_blocks(self._weigh, features, self.block)
+        put_ahead(probabilities, labels)
+        return probabilities, familiarity
 
     def allocate(self, smoothed: np.ndarray, familiarity: np.ndarray) -> Prediction:
         """The second half of `predict`, for probabilities that have been smoothed since."""

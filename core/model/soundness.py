@@ -24,7 +24,7 @@ def check_model(model: Any) -> None:
     _require(isinstance(names, tuple) and all(isinstance(n, str) for n in names), "band names")
     _require(len(names) <= limits.BANDS, "the number of bands")
     _check_indices(model.bands, len(names))
-    _check_context(context)
+    _check_context(context, len(model.bands))
     features = context.feature_count(len(model.bands))
     _check_array(model.mean, (features,), "the scaling")
     _check_array(model.scale, (features,), "the scaling", least=1 / _LARGEST_NUMBER)
@@ -40,11 +40,13 @@ def check_model(model: Any) -> None:
     _check_confidence(model.confidence, classifier.classes, features)
 
 
-def _check_context(context: Any) -> None:
+def _check_context(context: Any, bands: int) -> None:
     _require(isinstance(context, Context) and isinstance(context.windows, tuple), "the context")
     sizes_fit = all(_is_whole(size, 3, limits.WINDOW) and size % 2 for size in context.windows)
     _require(sizes_fit and len(context.windows) <= 4, "the context's windows")
     _require(_is_number(context.smoothing, 0, limits.WINDOW // 4), "the smoothing")
+    tolerances = np.array(context.tolerances, float).reshape(-1, bands)
+    _check_array(tolerances, (len(context.tolerances), bands), "the tolerances", least=1e-15)
 
 
 def _check_confidence(confidence: Any, classes: int, features: int) -> None:
@@ -52,7 +54,6 @@ def _check_confidence(confidence: Any, classes: int, features: int) -> None:
     factors = confidence.sharpness, confidence.nearness, confidence.smoothed_sharpness
     _require(all(_is_number(factor, 0, 100) for factor in factors), "the calibration")
     _require(_is_number(confidence.reach, 1, 1e4), "the calibration")
-    _check_array(confidence.offsets, (classes,), "the calibration")
     marks = confidence.landmarks
     _require(isinstance(marks, Landmarks) and _is_number(marks.spread, 1e-9, 1e9), "the landmarks")
     _require(len(marks.slack) + len(marks.radii) <= 2 * limits.CLASSES, "the landmarks")

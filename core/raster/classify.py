@@ -86,12 +86,11 @@ class _WindowTask:
         if not radius:
             yield from ((at, self.predictor.predict(values[:, at])) for at in self._blocks(wanted))
         elif wanted.any():
-            own, trust = np.zeros((classes, valid.size), "f4"), np.zeros(valid.size, "f4")
+            own, familiarity = np.zeros((classes, valid.size), "f4"), np.zeros(valid.size, "f4")
             for at in self._blocks(valid):
-                _, own[:, at], trust[at] = self.predictor.weigh(values[:, at])
-            trust = trust.reshape(valid.shape)
-            smoothed = context.smooth(own.reshape(-1, *valid.shape), trust).reshape(classes, -1)
-            familiarity = trimmed(trust, radius).ravel()
+                own[:, at], familiarity[at] = self.predictor.weigh(values[:, at])
+            smoothed = context.smooth(own.reshape(-1, *valid.shape)).reshape(classes, -1)
+            familiarity = trimmed(familiarity.reshape(valid.shape), radius).ravel()
             for at in self._blocks(wanted):
                 yield at, self.predictor.allocate(smoothed[:, at], familiarity[at])
 

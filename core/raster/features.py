@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,13 @@ class FeatureReader:
 
     def __len__(self) -> int:
         return self.context.feature_count(len(self.bands))
+
+    def adapted(self, rows: np.ndarray, columns: np.ndarray, progress: Progress) -> FeatureReader:
+        """With the context adapted to the samples at these pixels."""
+        if not self.context.windows:
+            return self
+        features = self.read_pixels(rows, columns, progress)
+        return replace(self, context=self.context.adapted(features))
 
     def read(self, window: Window) -> np.ndarray:
         """(features, height, width); a pixel with NaN in any of them has no data."""
