@@ -44,6 +44,7 @@ class SvmEnsemble:
     def fit(self, samples: Samples, seed: int, progress: Progress) -> Fit:
         check_option("METHOD", self.method, METHODS)
         check_member_count("MEMBERS", self.members)
+        check_model_size("MEMBERS", 1 if self.method == "single" else self.members, samples)
         gamma, cost = choose_svm_setting(
             samples, self.kernel, self.degree, self.gamma, self.cost, seed, progress.part(0, 0.5)
         )
@@ -97,6 +98,13 @@ def check_member_count(name: str, count: int) -> None:
     limits.refuse_above(limits.MEMBERS, count, "members", f"Lower {name}.")
     if count < 1:
         raise UserError(f"{name} must be at least 1, not {count}.")
+
+
+def check_model_size(name: str, count: int, samples: Samples) -> None:
+    """Raise a `UserError` if the `count` members of the parameter `name` may not fit in a model."""
+    size = 8 * count * (samples.classes - 1) * len(samples)  # if every sample is a vector
+    remedy = f"Lower {name} or MAX_SAMPLES."
+    limits.refuse_above(limits.MODEL_BYTES, size, "bytes that the model may need", remedy)
 
 
 def _on_subsets(

@@ -11,7 +11,7 @@ from ..errors import UserError
 from ..model.engine import member_predictions
 from ..progress import Progress
 from .clustering import DEFAULT_FUZZINESS, MemberSpace, disagreement
-from .ensemble import check_member_count, check_option
+from .ensemble import check_member_count, check_model_size, check_option
 from .gasen import evolve_weights
 from .jury import Jury
 from .pool import MEMBER_TYPES, Pool, PoolRecipe
@@ -86,6 +86,7 @@ class SelectiveEnsemble:
     def train_pool(self, samples: Samples, seed: int, progress: Progress) -> Pool:
         """The first half of `fit`."""
         self.check()
+        check_model_size("POOL_SIZE", self.pool_size, samples)
         recipe = PoolRecipe(
             self.pool_size, self.member_types, self.kernel, self.gamma, self.degree, self.cost
         )
