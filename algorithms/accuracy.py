@@ -93,8 +93,7 @@ class Accuracy(Algorithm):
         with staged_outputs() as staging:
             paths.write(found, staging)
             progress.check()
-            as_csv = inputs.text("OUTPUT_ERRORS").lower().endswith(".csv")
-            _write_errors(found, errors, as_csv, results, progress)
+            _write_errors(found, errors, results, progress)
         _add_figures(found, results)
 
 
@@ -159,14 +158,11 @@ def _add_figures(found: Assessment, results: Results) -> None:
         results.add_figure(name, value)
 
 
-def _write_errors(
-    found: Assessment, errors: Errors, as_csv: bool, results: Results, progress: Progress
-) -> None:
-    from ..core.report.data import csv_cell
+def _write_errors(found: Assessment, errors: Errors, results: Results, progress: Progress) -> None:
     from .markers import class_points
     from .results import fields_of
 
-    classes = [(c.code, csv_cell(c.title) if as_csv else c.title) for c in found.legend.classes]
+    classes = [(c.code, c.title) for c in found.legend.classes]
 
     def rows() -> Iterator[Row]:
         for x, y, truth, mapped, doubt in zip(*(column.tolist() for column in errors.columns)):

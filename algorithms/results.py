@@ -36,6 +36,7 @@ from ..core.outputs import check_outputs, is_same_file, staged_outputs, unwritab
 from ..core.raster.access import gdal_errors
 from .inputs import Inputs
 from .styles import Style, style_on_load
+from .tablerows import suited_to
 from .vectorlayers import plain_value
 
 Row = tuple[QgsGeometry, Sequence[Any]]
@@ -144,6 +145,7 @@ class Results:
                 )
                 _fill(sink, fields, rows)
                 return
+            fields, rows = suited_to(path, fields, kind, rows)
             # In memory first: several of GDAL's vector drivers do not notice a full disk.
             with _memory_folder() as folder:
                 sink, _ = QgsProcessingUtils.createFeatureSink(

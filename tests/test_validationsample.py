@@ -1,5 +1,6 @@
 """kernelcover:validationsample, alone and with `accuracy`."""
 
+import csv
 from collections import Counter
 
 import numpy as np
@@ -137,6 +138,21 @@ def test_the_design_is_used_unasked(draw, assess, name):
     assert results["OVERALL_ACCURACY"] > results["SAMPLE_ACCURACY"] + 0.03
     assert data["area_weighted"]["area_ha"] == approx(shares.sum(axis=1) * 570)
     assert data["leading"] == "area_weighted"
+
+
+def test_a_sample_can_be_labelled_in_a_spreadsheet(draw, assess, run, raster, tmp_path):
+    points, table = draw(), tmp_path / "sample.csv"
+    assert [float(row["x"]) for _, row in draw("sample.xlsx")] == [
+        float(row["x"]) for _, row in draw(table.name)
+    ]
+    rows = list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
+    with table.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(r | {"label": TRUTH[pixel_of(f"POINT ({r['x']} {r['y']})")]} for r in rows)
+    results = run("accuracy", INPUT=raster, REFERENCE=table)
+    assert results["OVERALL_ACCURACY"] == approx(assess(points)[0]["OVERALL_ACCURACY"])
+    assert results["OVERALL_ACCURACY"] != approx(results["SAMPLE_ACCURACY"])
 
 
 def test_another_map_is_weighted_by_the_original_strata(draw, assess, tmp_path):
