@@ -69,6 +69,18 @@ class Inputs:
             value = value.value(self._context.expressionContext())[0]
         return plain_value(value) is not None and value != "" and value != []
 
+    def check_ranges(self) -> None:
+        """QGIS refuses a number that is out of range without saying what the range is."""
+        for item in self._algorithm.parameterDefinitions():
+            name = item.name()
+            if item.type() != "number" or not self.is_given(name):
+                continue
+            if not item.checkValueIsAcceptable(self._parameters[name], self._context):
+                raise UserError(
+                    f"{name} is {self._parameters[name]}. Give a number from "
+                    f"{item.minimum():,.10g} to {item.maximum():,.10g}."
+                )
+
     def text(self, name: str) -> str:
         """A string, a field's name or a file's path; empty if not given."""
         return self._value("String", name)
