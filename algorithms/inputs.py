@@ -17,6 +17,7 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProperty,
     QgsRasterLayer,
@@ -65,6 +66,8 @@ class Inputs:
 
     def is_given(self, name: str) -> bool:
         value = self._parameters.get(name)
+        if isinstance(value, QgsProcessingOutputLayerDefinition):  # a batch wraps a blank cell too
+            value = value.sink
         if isinstance(value, QgsProperty):
             value = value.value(self._context.expressionContext())[0]
         return plain_value(value) is not None and value != "" and value != []

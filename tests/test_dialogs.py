@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from qgis.core import Qgis
+from qgis.core import Qgis, QgsProcessingOutputLayerDefinition
 
 from kernelcover.provider import ALGORITHMS
 
@@ -40,3 +40,14 @@ def test_every_output_can_be_skipped(algorithm):
 
 def test_icons_differ():
     assert len({Path(kind().svgIconPath()).read_bytes() for kind in ALGORITHMS}) == len(ALGORITHMS)
+
+
+def test_blank_output_cells_of_a_batch_are_skipped(qgis_app, run, scene, tmp_path):
+    rvm = qgis_app.processingRegistry().algorithmById("kernelcover:rvm")
+    blank = {
+        output.name(): QgsProcessingOutputLayerDefinition("")
+        for output in rvm.destinationParameterDefinitions()
+        if output.type() != "fileDestination"
+    }
+    results = run("rvm", **{**scene.inputs, **blank, "OUTPUT": tmp_path / "map.tif"}, GAMMA=0.1)
+    assert [name for name in results if name.startswith("OUTPUT")] == ["OUTPUT"]
