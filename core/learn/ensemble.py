@@ -75,7 +75,7 @@ class SvmEnsemble:
         rng: np.random.Generator,
         progress: Progress,
     ) -> Expansion:
-        fitter = SvmFitter(samples, kernel)
+        fitter = SvmFitter(samples, kernel, overlap=self.method != "disjoint")
         if self.method == "adaboost":
             return _boosted(fitter, samples, cost, self.members, progress)
         if self.method == "bagging":
@@ -113,7 +113,7 @@ def _on_subsets(
     """A member for each row of `subsets`. Those with the same bands share a basis and a fit."""
 
     def fit(task: tuple[np.ndarray, int]) -> Expansion:
-        fitter = SvmFitter(samples, kernel, task[0])
+        fitter = SvmFitter(samples, kernel, task[0], overlap=False)
         return fitter.expansion([fitter.fit(np.ones(len(samples)), cost)] * task[1])
 
     return tuple(run_all(fit, list(zip(*np.unique(subsets, axis=0, return_counts=True))), progress))

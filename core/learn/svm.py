@@ -27,13 +27,22 @@ class Machine:
 
 
 class SvmFitter:
-    """Fits any number of SVMs with one kernel to `samples`, on the features `bands`."""
+    """Fits any number of SVMs with one kernel to `samples`, on the features `bands`.
 
-    def __init__(self, samples: Samples, kernel: Kernel, bands: np.ndarray | None = None) -> None:
+    Without `overlap`, no two fits have samples in common, so a kernel matrix would not pay.
+    """
+
+    def __init__(
+        self,
+        samples: Samples,
+        kernel: Kernel,
+        bands: np.ndarray | None = None,
+        overlap: bool = True,
+    ) -> None:
         self._samples, self._kernel = samples, kernel
         self._bands = np.arange(samples.features) if bands is None else bands
         self._values = np.ascontiguousarray(samples.values[:, self._bands])
-        shared = len(samples) <= _LARGEST_SHARED_MATRIX
+        shared = overlap and len(samples) <= _LARGEST_SHARED_MATRIX
         self._matrix = kernel.matrix(self._values, self._values) if shared else None
 
     def fit(self, counts: np.ndarray, cost: float) -> Machine:
