@@ -19,6 +19,8 @@ from .truncation import check_tiles
 Write = Callable[[Window, np.ndarray], None]
 
 _OVERVIEWS_FROM = 2048  # pixels along the longer side
+_LARGEST_TILE_ROW = 64 << 20  # bytes
+_TILE_STEP = 16  # TIFF wants tiles in multiples of this
 
 
 def check_raster_name(path: PathLike | None) -> None:
@@ -36,11 +38,13 @@ def raster_writer(
     dtype: Any = np.float32,
     nodata: float | None = np.nan,
     describe: Callable[[gdal.Dataset], None] | None = None,
+    first_window: Window | None = None,
 ) -> Iterator[Write]:
     """Yield `write(window, values)`, for values of (bands, height, width) or (height, width).
 
     Every window must be written once, in the order of `Grid.windows`. `describe` may add
-    metadata before the first pixel.
+    metadata before the first pixel. Given `first_window`, a raster with so many bands that a row
+    of tiles could overflow GDAL's cache gets tiles in the shape of its windows, and no overviews.
     """
     check_raster_name(path)
 
@@ -48,13 +52,15 @@ def raster_writer(
         return unwritable(path, error)
 
     staged = staging.path(path)
+    heavy = TILE * grid.width * len(band_names) * np.dtype(dtype).itemsize > _LARGEST_TILE_ROW
+    shape = first_window.shape if first_window and heavy else None
     with gdal_errors(explain):
-        dataset = _create(staged, grid, band_names, np.dtype(dtype), nodata)
+        dataset = _create(staged, grid, band_names, np.dtype(dtype), nodata, shape)
     try:
         with gdal_errors(explain):
             if describe:
                 describe(dataset)
-            factors = _add_overviews(dataset)
+            factors = [] if shape else _add_overviews(dataset)
 
         def write(window: Window, values: np.ndarray) -> None:
             with gdal_errors(explain):
@@ -77,10 +83,16 @@ def raster_writer(
 
 
 def _create(
-    path: Path, grid: Grid, band_names: Sequence[str], dtype: np.dtype, nodata: float | None
+    path: Path,
+    grid: Grid,
+    band_names: Sequence[str],
+    dtype: np.dtype,
+    nodata: float | None,
+    tile: tuple[int, int] | None,
 ) -> gdal.Dataset:
+    rows, columns = (-(-side // _TILE_STEP) * _TILE_STEP for side in tile or (TILE, TILE))
     options = [
-        "TILED=YES", f"BLOCKXSIZE={TILE}", f"BLOCKYSIZE={TILE}", "INTERLEAVE=BAND",
+        "TILED=YES", f"BLOCKXSIZE={columns}", f"BLOCKYSIZE={rows}", "INTERLEAVE=BAND",
         "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER",
     ]  # fmt: skip
     kind = gdal_array.NumericTypeCodeToGDALTypeCode(dtype.type)
@@ -111,7 +123,8 @@ def _write_band(band: gdal.Band, factors: list[int], window: Window, values: np.
     band.WriteArray(values, window.column, window.row)
     bottom, row_ends = window.row + window.height, window.column + window.width == band.XSize
     # Only whole tiles are flushed: a compressed tile that is written twice takes room twice.
-    if bottom == band.YSize or (bottom % TILE == 0 and (row_ends or window.height >= TILE)):
+    rows = band.GetBlockSize()[1]
+    if bottom == band.YSize or (bottom % rows == 0 and (row_ends or window.height >= rows)):
         band.FlushCache()
     for index, factor in enumerate(factors):
         level = band.GetOverview(index)
