@@ -81,7 +81,7 @@ class Results:
                 self._sinks[name] = self._sink_text(name)
             elif definition.type() == "fileDestination":
                 self.values[name] = algorithm.parameterAsFileOutput(parameters, name, context)
-            else:
+            elif self._sink_text(name):  # QGIS would try to load a batch's blank cell
                 self.values[name] = algorithm.parameterAsOutputLayer(parameters, name, context)
         self.values = {name: path for name, path in self.values.items() if path}
         # Earlier outputs load on top, so that a map is not hidden by its uncertainty.

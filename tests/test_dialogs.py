@@ -4,9 +4,16 @@ import re
 from pathlib import Path
 
 import pytest
-from qgis.core import Qgis, QgsProcessingOutputLayerDefinition
+from qgis.core import (
+    Qgis,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
+    QgsProject,
+)
 
 from kernelcover.provider import ALGORITHMS
+from tools.headless import plain
 
 
 @pytest.fixture(params=ALGORITHMS, ids=lambda kind: kind.key)
@@ -42,12 +49,16 @@ def test_icons_differ():
     assert len({Path(kind().svgIconPath()).read_bytes() for kind in ALGORITHMS}) == len(ALGORITHMS)
 
 
-def test_blank_output_cells_of_a_batch_are_skipped(qgis_app, run, scene, tmp_path):
+def test_blank_output_cells_of_a_batch_are_skipped(qgis_app, scene, tmp_path):
     rvm = qgis_app.processingRegistry().algorithmById("kernelcover:rvm")
     blank = {
-        output.name(): QgsProcessingOutputLayerDefinition("")
+        output.name(): QgsProcessingOutputLayerDefinition("", QgsProject.instance())
         for output in rvm.destinationParameterDefinitions()
         if output.type() != "fileDestination"
     }
-    results = run("rvm", **{**scene.inputs, **blank, "OUTPUT": tmp_path / "map.tif"}, GAMMA=0.1)
+    given = {**scene.inputs, **blank, "OUTPUT": tmp_path / "map.tif", "GAMMA": 0.1}
+    context = QgsProcessingContext()
+    results, succeeded = rvm.run(plain(given), context, QgsProcessingFeedback())
+    assert succeeded
     assert [name for name in results if name.startswith("OUTPUT")] == ["OUTPUT"]
+    assert not context.layersToLoadOnCompletion()
