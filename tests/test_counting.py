@@ -15,12 +15,23 @@ from kernelcover.core.raster.shapes import Shapes
 from tools.geofiles import TRANSFORM, box, point
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16, np.int32])
-@pytest.mark.parametrize("likely", [[], [1, 2], list(range(-3, 8)), list(range(40))])
+@pytest.mark.parametrize(
+    ("dtype", "present"),
+    [
+        (np.uint8, [0, 1, 2, 255]),
+        (np.int8, [-128, 1, 2, 127]),
+        (np.int16, [-3, 1, 252]),
+        (np.int16, [-9999, 1, 257, 523]),
+        (np.uint16, [1000, 1001, 65535]),
+        (np.int32, [1, 2]),
+        (np.int64, [-1, 2, 65538]),
+    ],
+)
+@pytest.mark.parametrize("hinted", [0, 1, 4])
 @pytest.mark.parametrize("share", [1, 0.9])
-def test_counts_do_not_depend_on_the_hint(dtype, likely, share):
-    rng = np.random.default_rng(0)
-    codes = rng.integers(0 if dtype is np.uint8 else -3, 8, (401, 403)).astype(dtype)
+def test_counts_do_not_depend_on_the_hint(dtype, present, hinted, share):
+    rng, likely = np.random.default_rng(0), present[:hinted]
+    codes = rng.choice(present, (401, 403)).astype(dtype)
     counted = rng.random(codes.shape) < share
     expected = dict(zip(*np.unique(codes[counted], return_counts=True)))
     assert counting.count_codes(codes, counted, likely) == expected

@@ -18,14 +18,10 @@ def count_codes(codes: np.ndarray, counted: np.ndarray, likely: Sequence[int]) -
         counts = dict(zip(likely, map(np.count_nonzero, matches)))
         if sum(counts.values()) == total:
             return {code: int(count) for code, count in counts.items() if count}
-    values = codes.ravel() if total == codes.size else codes[counted]
-    if values.itemsize > 2:
-        present, amounts = np.unique(values, return_counts=True)
-    else:
-        histogram = _histogram(values.view(f"u{values.itemsize}"))
-        present = np.flatnonzero(histogram)
-        present, amounts = present.astype(values.dtype), histogram[present]
-    return dict(sorted(zip(present.tolist(), amounts.tolist())))
+    # Counting the other pixels as 0 is much faster than taking them out.
+    counts = _tally((codes if total == codes.size else codes * counted).ravel())
+    counts[0] = counts.get(0, 0) - (codes.size - int(total))
+    return {code: count for code, count in sorted(counts.items()) if count}
 
 
 def pick_pixels(
@@ -46,6 +42,18 @@ def pick_pixels(
             own = rng.choice(np.flatnonzero((codes == code) & counted), count, replace=False)
         picked.append(own)
     return np.concatenate(picked)
+
+
+def _tally(values: np.ndarray) -> dict[int, int]:
+    low = int(values.min())
+    span = int(values.max()) - low
+    if span >= 1 << 16:
+        present, amounts = np.unique(values, return_counts=True)
+        return dict(zip(present.tolist(), amounts.tolist()))
+    # Within so small a span, the lowest bits tell the codes apart.
+    dtype, size = (np.uint8, 1 << 8) if span < 1 << 8 else (np.uint16, 1 << 16)
+    histogram = _histogram(values.astype(dtype, copy=False))
+    return {low + (i - low) % size: int(histogram[i]) for i in np.flatnonzero(histogram).tolist()}
 
 
 def _histogram(values: np.ndarray) -> np.ndarray:
