@@ -107,6 +107,8 @@ class Algorithm(QgsProcessingAlgorithm):
             inputs = Inputs(self, parameters, context)  # it says better why a layer will not open
             if acceptable:
                 self.check(inputs)
+            else:
+                inputs.check_ranges()
         except (UserError, QgsProcessingException) as error:
             return False, str(error)
         return acceptable, message
@@ -135,23 +137,29 @@ class Algorithm(QgsProcessingAlgorithm):
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback,
     ) -> dict[str, Any]:
-        from .results import Results
-
-        inputs, progress = self._inputs, _progress(context, feedback)
-        del self._inputs  # its layers' files must not stay open
         try:
-            if isinstance(inputs, UserError):
-                raise inputs
-            with inputs.running(context, progress):
-                results = Results(self, parameters, context)
-                results.check(inputs)
-                progress.check()
-                self.execute(inputs, results, progress)
+            return self._run(parameters, context, _progress(context, feedback))
         except (UserError, Cancelled) as error:
-            raise QgsProcessingException(str(error)) from None
+            message = str(error)
         except MemoryError:
             message = tr("Out of memory. Use fewer samples, members or bands, or fewer threads.")
-            raise QgsProcessingException(message) from None
+        # QGIS never frees this exception, so it must not lead back to the run's arrays and files.
+        raise QgsProcessingException(message)
+
+    def _run(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, progress: Progress
+    ) -> dict[str, Any]:
+        from .results import Results
+
+        inputs = self._inputs
+        del self._inputs  # its layers' files must not stay open
+        if isinstance(inputs, UserError):
+            raise inputs
+        with inputs.running(context, progress):
+            results = Results(self, parameters, context)
+            results.check(inputs)
+            progress.check()
+            self.execute(inputs, results, progress)
         return results.values
 
 

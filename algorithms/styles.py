@@ -68,8 +68,8 @@ def class_raster(legend: Legend) -> Style:
     return style
 
 
-def ramp_raster(highest: float = 1.0) -> Style:
-    """The first band from 0 (light) to `highest` (dark)."""
+def ramp_raster(highest: float = 1.0, ends: tuple[str, str] = ("", "")) -> Style:
+    """The first band from 0 (light) to `highest` (dark). `ends` label those in the legend."""
 
     def style(layer: QgsRasterLayer) -> None:
         steps = [(at / (len(RAMP) - 1), QColor(colour)) for at, colour in enumerate(RAMP)]
@@ -83,6 +83,10 @@ def ramp_raster(highest: float = 1.0) -> Style:
                 for at, c in steps
             ]
         )
+        settings = QgsColorRampLegendNodeSettings()
+        settings.setMinimumLabel(ends[0])
+        settings.setMaximumLabel(ends[1])
+        ramp.setLegendSettings(settings)
         shader = QgsRasterShader(0, highest)
         shader.setRasterShaderFunction(ramp)
         renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
@@ -94,16 +98,7 @@ def ramp_raster(highest: float = 1.0) -> Style:
 
 
 def uncertainty_raster() -> Style:
-    """A `ramp_raster` whose legend says what its ends mean."""
-
-    def style(layer: QgsRasterLayer) -> None:
-        ramp_raster()(layer)
-        settings = QgsColorRampLegendNodeSettings()
-        settings.setMinimumLabel(tr("0: sure"))
-        settings.setMaximumLabel(tr("1: probably wrong"))
-        layer.renderer().shader().rasterShaderFunction().setLegendSettings(settings)
-
-    return style
+    return ramp_raster(ends=(tr("0: sure"), tr("1: probably wrong")))
 
 
 def categories(field: str, entries: Iterable[tuple[object, str, str]]) -> Style:

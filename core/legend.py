@@ -216,6 +216,7 @@ def _plain_class(plain: Mapping[str, Any]) -> LandClass:
     sound = type(code) is int and abs(code) <= _LARGEST_CODE and isinstance(name, str)
     if not sound or not re.fullmatch(r"(#[0-9a-fA-F]{6})?", colour):
         raise ValueError("a class needs a whole code, a name and a #rrggbb colour")
+    name.encode()  # half of a surrogate pair would crash GDAL
     return LandClass(code, name, colour)
 
 

@@ -13,7 +13,15 @@ from kernelcover.core.raster.access import gdal_errors
 from support.runs import edited, translate, virtual_layer
 from support.scenes import FIELD
 from support.shared import shared_path
-from tools.geofiles import CRS, TRANSFORM, box, raster_info, write_features, write_raster
+from tools.geofiles import (
+    CRS,
+    TRANSFORM,
+    box,
+    raster_info,
+    read_raster,
+    write_features,
+    write_raster,
+)
 
 # The scene's UTM zone, but for a false easting that is 1 km larger.
 SHIFTED = "+proj=tmerc +lon_0=15 +k=0.9996 +x_0=501000 +datum=WGS84 +units=m"
@@ -328,12 +336,30 @@ def test_an_area_limits_the_map_and_not_the_training(tmp_path, classify, clean):
     assert (~mapped.blank).sum() == 20 * 30
 
 
-@pytest.mark.parametrize("suffix", [f" [{CRS}]", ""])
-def test_an_extent_cuts_the_map(suffix, classify, clean, project):
+@pytest.mark.parametrize(
+    "extent",
+    [
+        f"500100,500400,5099750,5099950 [{CRS}]",
+        "500100,500400,15099750,15099950 [EPSG:32733]",
+        "500100,500400,5099750,5099950",
+    ],
+)
+def test_an_extent_cuts_the_map(extent, classify, clean, project):
     project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
-    mapped = classify(EXTENT=f"500100,500400,5099750,5099950{suffix}")
+    mapped = classify(EXTENT=extent)
     np.testing.assert_array_equal(mapped.classes, clean.classes[5:25, 10:40])
     assert raster_info(mapped.results["OUTPUT"])["geoTransform"][::3] == [500_100, 5_099_950]
+
+
+def test_a_virtual_raster_of_several_windows(scene, clean, run, tmp_path):
+    """The map is also large enough to get overviews."""
+    values = np.tile(scene.values, (1, 6, 60))
+    path = image(tmp_path, values)
+    layer = virtual_layer(path, 4, values.shape[1:])
+    parameters = {"INPUT": path, "BANDS": [1, 2, 3], "EXTRA_RASTERS": [layer]}
+    run("applymodel", **parameters, MODEL=clean.results["OUTPUT_MODEL"], OUTPUT=tmp_path / "m.tif")
+    assert (read_raster(tmp_path / "m.tif") == np.tile(clean.classes, (6, 60))).mean() > 0.999
+    assert raster_info(tmp_path / "m.tif")["bands"][0]["overviews"]
 
 
 def control_points(scene, folder):
@@ -399,6 +425,7 @@ def test_landsat_7_band_files_of_two_types(classify):
     )
     assert (~mapped.blank).sum() == 135_092  # the pixels that have all six bands
     assert "'agriculture' has no usable pixel" in mapped.log
+    assert "'lsat7_2000_70' band 1 lacks the most" in mapped.log
     assert 1 not in mapped.legend and mapped.legend[2] == "developed"
 
 

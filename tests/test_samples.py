@@ -178,6 +178,14 @@ def test_the_same_samples_in_another_form(case, scene, tmp_path, classify, clean
     classify(**SAME_SAMPLES[case](scene, tmp_path)).assert_same(clean)
 
 
+def test_the_log_counts_the_features_left_out(scene, tmp_path, classify):
+    row = scene.features[0][1]
+    unusable = [(None, row)] + [(WRONG[0], {})] * 2 + [(box(-90, 0, 5, 5), row)] * 3
+    log = classify(**layer_of(tmp_path, [*unusable, *scene.features])).log
+    for reason in ("no geometry: 1", "no label .*: 2", "outside the image: 3"):
+        assert re.search(reason, log)
+
+
 def test_selected_features_only(scene, tmp_path, classify, clean, project):
     layer = project.addMapLayer(opened(tmp_path, [WRONG, *scene.features]))
     layer.selectByExpression("code < 9")

@@ -119,7 +119,7 @@ def test_further_layers_of_any_geometry_crs_and_field_join_the_first(run, train,
         "water": (200 + FIELD, 200 + FIELD, 9),
         "Crop": (len(spots),) * 3,
     }
-    assert "1 features have no label" in run.log
+    assert "left out, as they have no label" in run.log
     assert np.mean(read_raster(output)[rows[::97], columns[::97]] == 3) > 0.8
 
 

@@ -89,7 +89,7 @@ class FeatureLabelling:
                 "swapped, or split at decimal commas."
             )
         if outside := sum(map(bool, geometries)) - on_image:
-            progress.warn(f"{outside:,} features lie outside the image, and are left out.")
+            progress.warn(f"Features left out, as they lie outside the image: {outside:,}.")
 
     def legend(self) -> Legend:
         return self._legend
@@ -208,8 +208,8 @@ def _report_unusable(
             cause = f"the field '{layer.field}' is empty. Choose the field that holds the classes"
         raise UserError(f"'{layer.shapes.name}' has no samples: {cause}.")
     if unlabelled:
-        progress.warn(f"{unlabelled:,} features have no label in {layer.title}, and are left out.")
+        progress.warn(f"Features left out, as they have no label in {layer.title}: {unlabelled:,}.")
     if shapeless:
         progress.warn(
-            f"{shapeless:,} features of '{layer.shapes.name}' have no geometry, and are left out."
+            f"Features of '{layer.shapes.name}' left out, as they have no geometry: {shapeless:,}."
         )

@@ -82,6 +82,7 @@ def draw_training_set(
     limits.refuse_above(limits.SAMPLES, total, "samples", "Lower MAX_SAMPLES.")
     labelling = _labelling(stack, sampling, progress)
     sampler = Sampler(stack, labelling.pixels, seed, progress)
+    _report_gaps(stack, sampler, progress)
     census, legend = sampler.census, _usable_classes(labelling, sampler, total, progress)
     labels, groups = np.searchsorted(legend.codes, census.codes), labelling.groups(census.units)
     held = _held_out(labelling, census, groups, sampling.holdout, seed)
@@ -113,6 +114,15 @@ def _labelling(stack: BandStack, sampling: Sampling, progress: Progress) -> Labe
     if isinstance(sampling.labels, RasterSource):
         return RasterLabelling(sampling.labels, sampling.classes, stack, sampling.edge, progress)
     return FeatureLabelling(sampling.labels, sampling.classes, stack, sampling.edge, progress)
+
+
+def _report_gaps(stack: BandStack, sampler: Sampler, progress: Progress) -> None:
+    band, missing = sampler.emptiest_band()
+    if missing:
+        progress.info(
+            f"Labelled pixels on nodata or under the mask are left out. {stack.titles[band]} lacks "
+            f"the most: {missing:,} of {sampler.labelled:,}."
+        )
 
 
 def _usable_classes(

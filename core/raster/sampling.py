@@ -66,6 +66,11 @@ class Sampler:
         drawn = drawn[rank < quotas[drawn.units]]
         return drawn[np.lexsort((drawn.columns, drawn.rows))]
 
+    def emptiest_band(self) -> tuple[int, int]:
+        """The band in use that lacks data on the most labelled pixels, and on how many."""
+        band = int(self.bands[self._filled[self.bands].argmin()])
+        return band, self.labelled - int(self._filled[band])
+
     def _count(self) -> None:
         self._usable = Replay(self._read, lambda pixels: pixels.nbytes)
         tables = [np.zeros((5, 0), np.int64)]

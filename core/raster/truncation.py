@@ -51,8 +51,8 @@ def _envi_bytes(dataset: gdal.Dataset, _: str) -> int:
     if header.get("file_compression", "0") != "0":
         return 0
     values = dataset.RasterXSize * dataset.RasterYSize * dataset.RasterCount
-    bits = gdal.GetDataTypeSize(dataset.GetRasterBand(1).DataType)
-    return int(header.get("header_offset", 0)) + values * bits // 8
+    kind = gdal.ExtendedDataType.Create(dataset.GetRasterBand(1).DataType)
+    return int(header.get("header_offset", 0)) + values * kind.GetSize()
 
 
 def _netcdf_bytes(_: gdal.Dataset, path: str) -> int:

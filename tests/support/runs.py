@@ -61,9 +61,11 @@ def edited(path, change):
     return path
 
 
-def virtual_layer(path, band):
+def virtual_layer(path, band, shape=(48, 72)):
     """A band of a raster on the grid of `scene`, as QGIS computes it on the fly."""
-    uri = f"?crs={CRS}&extent=500000,5099520,500720,5100000&width=72&height=48"
+    height, width = shape
+    extent = f"500000,{5_100_000 - 10 * height},{500_000 + 10 * width},5100000"
+    uri = f"?crs={CRS}&extent={extent}&width={width}&height={height}"
     uri += f'&formula="a@{band}"&a:uri={path}&a:provider=gdal'
     return QgsRasterLayer(uri, f"computed {band}", "virtualraster")
 
