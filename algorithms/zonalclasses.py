@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from qgis.core import QgsFeature, QgsField, QgsFields, QgsProcessingUtils
+from qgis.core import QgsField, QgsFields, QgsProcessingUtils
 
 from ..core.progress import Progress
 from . import parameters as p
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ..core.jobs.zonalclasses import ZoneClasses
     from .inputs import Inputs
     from .results import Results, Row
+
+Parcel = tuple[bytes, list[Any]]  # WKB and attributes
 
 # Cut to a shapefile's ten letters, these still differ.
 _FIELDS = {
@@ -77,14 +79,15 @@ class ZonalClasses(Algorithm):
         from .results import fields_of
 
         layer = inputs.vector("ZONES")
-        parcels = list(layer.features(progress))  # a database may give another order next time
-        outlines = [bytes(parcel.geometry().asWkb()) for parcel in parcels]
-        zones = Shapes(layer.name, wkt_of(layer.crs), outlines)
+        # Read only once: a database may give another order the next time.
+        parcels = [(bytes(f.geometry().asWkb()), f.attributes()) for f in layer.features(progress)]
+        zones = Shapes(layer.name, wkt_of(layer.crs), [wkb for wkb, _ in parcels])
         found = classify_zones(inputs.raster("PROBABILITY"), zones, progress.part(0, 0.6))
         own = _with_usable_key(layer.fields, parcels)
         fields = QgsProcessingUtils.combineFields(own, fields_of(_FIELDS))
         rows = _rows(parcels, found, progress.part(0.6, 1))
         results.write_features("OUTPUT", fields, layer.wkb_type, layer.crs, rows)
+        entries: list[tuple[int | None, str, str]]
         entries = [(item.code, item.title, item.colour) for item in found.legend.classes]
         classified = int((found.pixels > 0).sum())
         if classified < len(parcels):
@@ -102,12 +105,12 @@ def probability_parameter() -> Parameter:
     )
 
 
-def _with_usable_key(fields: QgsFields, parcels: Sequence[QgsFeature]) -> QgsFields:
+def _with_usable_key(fields: QgsFields, parcels: Sequence[Parcel]) -> QgsFields:
     """A GeoPackage takes `fid` as its key, but in merged layers that repeats: then rename it."""
     index = fields.lookupField("fid")
     if index < 0:
         return fields
-    keys = [parcel.attribute(index) for parcel in parcels]
+    keys = [attributes[index] for _, attributes in parcels]
     if all(isinstance(key, (int, float)) for key in keys) and len(set(keys)) == len(keys):
         return fields
     renamed = QgsFields()
@@ -117,11 +120,13 @@ def _with_usable_key(fields: QgsFields, parcels: Sequence[QgsFeature]) -> QgsFie
     return renamed
 
 
-def _rows(parcels: Sequence[QgsFeature], found: ZoneClasses, progress: Progress) -> Iterator[Row]:
+def _rows(parcels: Sequence[Parcel], found: ZoneClasses, progress: Progress) -> Iterator[Row]:
+    from .results import geometry_of
+
     named = [(item.code, item.title) for item in found.classes]
     columns = *found.ranked.tolist(), *found.probabilities.round(6).tolist(), found.pixels.tolist()
-    for at, (parcel, first, second, high, low, pixels) in enumerate(zip(parcels, *columns)):
+    for at, ((wkb, own), first, second, high, low, pixels) in enumerate(zip(parcels, *columns)):
         if at % 1000 == 0:
             progress.update(at / len(parcels))
         added: list[Any] = [*named[first], high, *named[second], low] if pixels else [None] * 6
-        yield parcel.geometry(), [*parcel.attributes(), *added, pixels]
+        yield geometry_of(wkb), [*own, *added, pixels]

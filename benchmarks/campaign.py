@@ -56,7 +56,7 @@ def statlog_site(folder: Path, seed: int) -> Site:
     )
 
 
-def slovenia_site(folder: Path, seed: int) -> Site:
+def slovenia_blocks_site(folder: Path, seed: int) -> Site:
     """The suite's splits in turn: labels come from half of the blocks, and the rest judge."""
     suite = SHARED / "suite/slovenia"
     test = read_raster(suite / f"test_{seed % 3}.tif")
@@ -64,7 +64,23 @@ def slovenia_site(folder: Path, seed: int) -> Site:
     return Site(suite / "image.vrt", suite / f"train_{seed % 3}.gpkg", truth * (test == 0), test)
 
 
-SITES: dict[str, Callable[[Path, int], Site]] = {"statlog": statlog_site, "slovenia": slovenia_site}
+def slovenia_pixels_site(folder: Path, seed: int) -> Site:
+    """Labels come from anywhere in the scene, as they do in use: from every other pixel."""
+    image = SHARED / "suite/slovenia/image.vrt"
+    truth = read_raster(SHARED / "data/slovenia_sentinel2/lulc_reference.tif")
+    in_pool = np.indices(truth.shape).sum(axis=0) % 2 == seed % 2
+    transform = raster_info(image)["geoTransform"]
+    places = np.argwhere(in_pool & (truth > 0)).tolist()
+    pixels = [(box(*at, 1, 1, transform), {"n": 1}) for at in places]
+    area = write_features(folder / "pool.gpkg", pixels)
+    return Site(image, area, truth * in_pool, truth * ~in_pool)
+
+
+SITES: dict[str, Callable[[Path, int], Site]] = {
+    "statlog": statlog_site,
+    "slovenia_blocks": slovenia_blocks_site,
+    "slovenia_pixels": slovenia_pixels_site,
+}
 
 
 class Campaign:
@@ -115,7 +131,8 @@ def compare(name: str, algorithm: str, seed: int) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
         site = SITES[name](Path(folder), seed)
         campaign = Campaign(site, Path(folder), algorithm, seed)
-        shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(site.pool))
+        # Not the stream that shuffled Statlog, which would give its rows in the file's order.
+        shuffled = np.random.default_rng([seed, 1]).permutation(np.flatnonzero(site.pool))
         codes = site.pool.flat[shuffled]
         labels = np.hstack([shuffled[codes == c][:FIRST_PER_CLASS] for c in np.unique(codes)])
         rest = shuffled[~np.isin(shuffled, labels)]

@@ -54,11 +54,12 @@ def timed(name: str, **parameters: object) -> tuple[float, float]:
 def largest_difference(ours: Path, theirs: Path) -> float:
     """Between the two means of the first band, on parcels where it is the class."""
     pairs = zip(read_features(ours), read_features(theirs))
-    return max(
+    differences = (
         abs(own["probability"] - other["_mean"])
         for (_, own), (_, other) in pairs
-        if own["class"] == 1 and own["pixels"] > 1
+        if own["class"] == 1 and own["pixels"] > 1  # below that, QGIS weighs pixels by area
     )
+    return max(differences, default=math.nan)
 
 
 def main() -> None:

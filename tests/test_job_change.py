@@ -1,6 +1,7 @@
 """An estimate of the area of change, on two dates of Landsat over Costa Rica."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -41,7 +42,10 @@ class Change:
         self.maps = [folder / "before.tif", folder / "after.tif"]
         for year, output, earlier in zip((1986, 2001), self.maps, (None, self.maps[0])):
             samples = {"TRAINING": data / "training.gpkg", "CLASS_FIELD": f"class_{year}"}
-            run("rvm", INPUT=data / f"L5TSR_{year}.tif", **samples, CLASSES=earlier, OUTPUT=output)
+            image = shutil.copy(
+                data / f"L5TSR_{year}.tif", folder
+            )  # QGIS writes statistics beside it
+            run("rvm", INPUT=image, **samples, CLASSES=earlier, OUTPUT=output)
         self.path, formula = folder / "change.tif", '"before@1" * 10 + "after@1"'
         run("native:rastercalc", LAYERS=self.maps, EXPRESSION=formula, OUTPUT=self.path)
         info = raster_info(self.maps[0])

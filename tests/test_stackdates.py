@@ -9,6 +9,7 @@ from kernelcover.core.jobs.dates import date_in
 from kernelcover.core.raster.access import RasterSource
 from kernelcover.core.raster.gaps import fill_gaps
 from tools.geofiles import TRANSFORM, raster_info, read_raster, write_raster
+from tools.headless import qgis_process, results_of
 
 DATES = ("2024-04-01", "2024-04-11", "2024-05-21")
 DAYS = np.array([0.0, 10, 50])
@@ -106,12 +107,6 @@ def test_dates_in_the_names_overrule_the_order_of_both_lists(stack, season):
     np.testing.assert_allclose(values, season.expected[[4, 5, 0, 1, 2, 3]], rtol=1e-5)
 
 
-def test_a_clear_date_needs_no_mask(stack, season):
-    values = stack(season.images, season.masks[1:])
-    assert (values[:2] == season.values[0]).all()
-    assert not np.isnan(values).any()
-
-
 @pytest.mark.parametrize(
     ("preset", "clear", "cloudy"),
     [
@@ -181,7 +176,7 @@ def test_mistakes_are_named_and_write_nothing(refused, season, tmp_path):
     images = season.images
     for message, parameters in {
         "at least two dates": {"INPUTS": images[:1]},
-        "3 images and 1 masks": {"MASK_RASTERS": [plain("mask", ones)]},
+        "3 images and 2 masks": {"MASK_RASTERS": season.masks[1:]},
         "is of 2023-01-01": {"MASK_RASTERS": [*season.masks[:2], plain("m_20230101", ones)]},
         "has 2 bands and 'one' has 1": {"INPUTS": [*images, plain("one", ones)]},
         "bands of one image": {"INPUTS": [plain(f"20240401_B{n}", ones) for n in (2, 3)]},
@@ -192,3 +187,14 @@ def test_mistakes_are_named_and_write_nothing(refused, season, tmp_path):
     }.items():
         refused(message, "stackdates", **{"INPUTS": images, "OUTPUT": output, **parameters})
         assert not output.exists()
+
+
+@pytest.mark.slow
+def test_a_wide_stack_of_many_bands_does_not_bloat_in_a_small_cache(tmp_path):
+    """A row of ordinary tiles would not fit, and each would be written many times over."""
+    values = np.random.default_rng(0).integers(1, 200, (2, 20, 40, 4000), np.uint8)
+    images = [write_raster(tmp_path / f"{at}.tif", layers) for at, layers in enumerate(values)]
+    output, small = tmp_path / "stack.tif", {"GDAL_CACHEMAX": "32"}
+    results_of(qgis_process("stackdates", small, INPUTS=images * 2, OUTPUT=output))
+    assert (read_raster(output) == np.concatenate([*values, *values])).all()
+    assert output.stat().st_size < 1.7 * 2 * values.size

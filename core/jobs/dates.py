@@ -84,21 +84,23 @@ def _paired_masks(
     images: Sequence[RasterSource], masks: Sequence[RasterSource]
 ) -> Sequence[RasterSource | None]:
     """By date where every name has one, so that a list in another order cannot mislead."""
-    days, mask_days = (_distinct(list(map(date_in, side))) for side in (images, masks))
-    if not masks or (days and mask_days and set(mask_days) <= set(days)):
-        return [dict(zip(mask_days, masks)).get(date_in(image) or date.min) for image in images]
-    if days and set(days) & set(mask_days):
-        stray = next(mask for mask, day in zip(masks, mask_days) if day not in days)
-        raise UserError(
-            f"The mask {stray.title} is of {date_in(stray)}, and no image is. Give each image the "
-            "mask of its own date."
-        )
+    if not masks:
+        return [None] * len(images)
     if len(masks) != len(images):
         raise UserError(
-            f"There are {len(images)} images and {len(masks)} masks. Give one mask for each image, "
-            "in the same order, or put the date (such as 2024-05-01) in every layer's name."
+            f"There are {len(images)} images and {len(masks)} masks (MASK_RASTERS). Give one mask "
+            "for each image, in the same order."
         )
-    return masks
+    days, mask_days = (_distinct(list(map(date_in, side))) for side in (images, masks))
+    if not set(days) & set(mask_days):
+        return masks
+    for mask, day in zip(masks, mask_days):
+        if day not in days:
+            raise UserError(
+                f"The mask {mask.title} is of {day}, and no image is. Give each image the mask of "
+                "its own date."
+            )
+    return [masks[mask_days.index(day)] for day in days]
 
 
 def _same_bands(images: Sequence[RasterSource]) -> tuple[list[RasterSource], list[str]]:

@@ -101,9 +101,9 @@ class _Refiner:
             doubt = trimmed(doubt, self.radius)
             unknown = int(np.count_nonzero(valid & np.isnan(doubt)))
             kept = valid if self.limit is None else valid & (doubt <= np.float32(self.limit))
-        areas = (self._areas(smoothed, part, window, cells) for part in (kept, valid & ~kept))
+        left, lost = (self._areas(smoothed, part, window, cells) for part in (kept, valid & ~kept))
         changed = int(np.count_nonzero(kept & (smoothed != codes)))
-        return np.where(kept, smoothed, dtype.type(nodata)), Changes(*areas, changed, unknown)
+        return np.where(kept, smoothed, dtype.type(nodata)), Changes(left, lost, changed, unknown)
 
     def _areas(
         self, codes: np.ndarray, counted: np.ndarray, window: Window, cells: Sequence[Cell]

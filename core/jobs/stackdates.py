@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
+from osgeo import gdal
 
 from .. import limits
 from ..errors import UserError
@@ -99,10 +100,16 @@ def _write(
         fill_gaps(values, clear, times, blend)
         return values, clear.sum(axis=0, dtype=np.uint16), np.count_nonzero(clear, axis=1)
 
-    with ExitStack() as files:
+    windows = plan_windows(grid, stacks[0].block, len(names))
+    # Compressing is most of the work, and would otherwise fall to this thread alone.
+    with gdal.config_option("GDAL_NUM_THREADS", str(progress.threads)), ExitStack() as files:
         layouts = (names, np.float32, np.nan), (["clear dates"], np.uint16, None)
         writers = [
-            files.enter_context(raster_writer(staging, path, grid, *layout)) if path else None
+            files.enter_context(
+                raster_writer(staging, path, grid, *layout, first_window=windows[0])
+            )
+            if path
+            else None
             for path, layout in zip(paths, layouts)
         ]
 
@@ -113,7 +120,7 @@ def _write(
             filling.kept += int(np.count_nonzero(result[1]))
             filling.clear += result[2]
 
-        process_windows(compute, consume, plan_windows(grid, stacks[0].block, len(names)), progress)
+        process_windows(compute, consume, windows, progress)
     if not filling.kept:
         raise UserError(
             "No pixel is clear on any date. Check that the mask values (MASK_VALUES) are those to "

@@ -76,8 +76,10 @@ def suggest_samples(
     candidates = _candidates(doubts, known, len(placed.near(grid.whole)), grid, progress)
     found = [
         Suggestion(
-            *candidates.places[at].tolist(),
-            *(reader.classes[band] for band in doubts.rivals[:, at]),
+            float(candidates.places[at, 0]),
+            float(candidates.places[at, 1]),
+            reader.classes[doubts.rivals[0, at]],
+            reader.classes[doubts.rivals[1, at]],
             float(doubts.gaps[at]),
             bool(doubts.unfamiliar[at]),
         )

@@ -73,7 +73,8 @@ def _add_up(
     progress: Progress,
 ) -> None:
     def compute(window: Window) -> list[tuple[np.ndarray, np.ndarray]]:
-        found, layers = [], []
+        found = []
+        layers: list[np.ndarray] = []
         for spans in spans_in(window):
             progress.check()
             if not layers:
@@ -160,7 +161,7 @@ def _refuse_no_result(sums: np.ndarray, zones: Shapes, reader: ProbabilityReader
 def _log(found: ZoneClasses, on_raster: np.ndarray, small: int, progress: Progress) -> None:
     classed = found.pixels > 0
     counts = np.bincount(found.ranked[0, classed], minlength=len(found.classes))
-    lines = [f"  {item.title}: {count:,}" for item, count in zip(found.classes, counts)]
+    lines = [f"  {n:,} in class {item.title}" for item, n in zip(found.classes, counts) if n]
     if small:
         lines.append(f"{small:,} hold no pixel's centre, and took the pixel that they lie on.")
     progress.info("\n".join([f"{classed.sum():,} of {len(classed):,} zones have a class:", *lines]))

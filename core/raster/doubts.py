@@ -84,11 +84,11 @@ def _best_by_cell(
     unfamiliar = looks_unfamiliar(first, len(values)) & usable
     cells = _cells_under(window, side)
     whole = Window(*(side * number for number in cells))
-    scores = np.full(whole.shape, _NONE, np.float32)
+    padded = np.full(whole.shape, _NONE, np.float32)
     penalties = unfamiliar * np.uint8(_UNFAMILIAR) + ~usable * np.uint8(_NONE)
-    scores[window.slices_in(whole)] = first - second + penalties
-    scores = scores.reshape(cells.height, side, cells.width, side).swapaxes(1, 2)
-    scores = scores.reshape(*cells.shape, -1)
+    padded[window.slices_in(whole)] = first - second + penalties
+    squares = padded.reshape(cells.height, side, cells.width, side).swapaxes(1, 2)
+    scores = squares.reshape(*cells.shape, -1)
     down, across = np.divmod(scores.argmin(axis=2), side)
     found = np.zeros(cells.shape, _FOUND)
     found["score"] = scores.min(axis=2)
