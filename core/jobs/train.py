@@ -13,12 +13,14 @@ import numpy as np
 from ..assess.accuracy import overall_accuracy
 from ..assess.estimate import Estimate
 from ..learn.samples import Learner
+from ..learn.shortening import find_shortcut
 from ..learn.surroundings import gather_surroundings
 from ..learn.validation import Trained, train
 from ..model.context import Context, context_candidates
 from ..model.file import model_bytes
 from ..model.model import Model
 from ..outputs import PathLike, staged_outputs
+from ..parallel import single_threaded_blas
 from ..progress import Progress
 from ..raster.access import RasterSource, files_of
 from ..raster.classify import Coverage, MapPaths
@@ -110,7 +112,7 @@ def _train_model(
             lambda rows, columns: ((read(rows, columns) - mean) / scale).astype(np.float32),
             seed,
         )
-    trained = train(learner, samples, seed, progress, around)
+    trained = train(learner, samples, seed, progress.part(0, 0.9), around)
     context = replace(reader.context, smoothing=trained.context.smoothing)
     context = context if trained.context.windows else trained.context
     used = context.feature_count(len(drawn.bands))
@@ -124,9 +126,12 @@ def _train_model(
         "cv_accuracy": None if math.isnan(accuracy.value) else accuracy.value,
         "digest": drawn.digest,
     }
+    classifier, confidence = trained.fit.classifier, trained.confidence
+    with single_threaded_blas():
+        shortcut = find_shortcut(classifier, confidence, samples.values[:, :used], seed, progress)
     model = Model(
         tuple(stack.names), drawn.bands, context, mean[:used], scale[:used],
-        trained.fit.classifier, trained.confidence, drawn.legend, training,
+        classifier, confidence, drawn.legend, training, shortcut,
     )  # fmt: skip
     return model, trained, accuracy
 

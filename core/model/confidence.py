@@ -32,7 +32,7 @@ class Landmarks:
     radii: np.ndarray
 
     def measure(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Log distances (classes, n) of points (features, n), and radii to the nearest prototype."""
+        """Of points: log distances (classes, n), and squared radii to the nearest prototype."""
         products = matmul(self._weights, lift_points(points.astype(np.float32, copy=False)))
         classes, directions = len(self.centres), len(self.slack)
         distances, along = products[:classes], products[classes : classes + directions]
@@ -65,10 +65,11 @@ class Confidence:
     reach: float
     smoothed_sharpness: float = 1.0
 
-    def weigh(self, points: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(
+        self, probabilities: np.ndarray, distances: np.ndarray, remoteness: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Calibrated probabilities (classes, n), and each point's familiarity from 0 to 1."""
-        scores, remoteness = self.landmarks.measure(points)
-        scores *= np.float32(-self.nearness)
+        scores = distances * np.float32(-self.nearness)
         scores += np.log(probabilities) * np.float32(self.sharpness)
         remoteness = np.minimum(remoteness / np.float32(self.reach), 30)
         return softmax(scores), 1 / (1 + np.square(np.square(remoteness)))

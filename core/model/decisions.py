@@ -64,7 +64,8 @@ def elect(votes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 def to_probabilities(outputs: np.ndarray, link: str, classes: int) -> np.ndarray:
     """Uncalibrated probabilities (classes, ...) from (outputs, ...)."""
     if link == PAIRWISE:
-        return _couple(outputs, classes)
+        each = chances(outputs, classes)
+        return np.divide(each, each.sum(axis=0), out=each)
     return softmax(-np.logaddexp(0, -outputs) if link == LOGISTIC else outputs)
 
 
@@ -76,17 +77,15 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return odds
 
 
-def _couple(decisions: np.ndarray, classes: int) -> np.ndarray:
-    """Price et al. (1995): 1 / p is 1 plus the odds of every rival against the class."""
+def chances(decisions: np.ndarray, classes: int) -> np.ndarray:
+    """Price et al. (1995): 1 / chance is 1 plus every rival's odds. They need not sum to 1."""
     odds = decisions * decisions.dtype.type(_ODDS_PER_MARGIN)
     np.exp(np.clip(odds, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS, out=odds), out=odds)
     against = np.ones((classes, *decisions.shape[1:]), decisions.dtype)
     for first, run in pair_runs(classes):
         against[first + 1 :] += odds[run]
         against[first] += np.divide(1, odds[run], out=odds[run]).sum(axis=0)
-    np.divide(1, against, out=against)
-    against /= against.sum(axis=0)
-    return against
+    return np.divide(1, against, out=against)
 
 
 def put_ahead(probabilities: np.ndarray, labels: np.ndarray) -> None:

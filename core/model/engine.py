@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .decisions import elect, first_highest, member_labels, tally, to_probabilities
-from .evaluate import Evaluator
+from .evaluate import Evaluator, quickest_form
 from .expansion import PAIRWISE, Classifier, Expansion
 
 _BLOCK_VALUES = 1 << 19
@@ -20,14 +20,12 @@ class Engine:
     def __init__(self, classifier: Classifier, dtype: Any = np.float32) -> None:
         self.classes = classifier.classes
         self._votes = classifier.combine == "vote"
-        self._evaluators = [
-            Evaluator(
-                e.averaged() if e.link == PAIRWISE and not self._votes else e, _precision(e, dtype)
-            )
+        self.expansions = [
+            quickest_form(e.averaged() if e.link == PAIRWISE and not self._votes else e)
             for e in classifier.expansions
         ]
-        outputs = max(evaluator.expansion.biases.size for evaluator in self._evaluators)
-        self._block = block_size(outputs)
+        self._evaluators = [Evaluator(expansion, dtype) for expansion in self.expansions]
+        self._block = block_size(max(expansion.biases.size for expansion in self.expansions))
 
     def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Labels (n,) and uncalibrated probabilities (classes, n)."""
@@ -39,12 +37,8 @@ class Engine:
         votes = np.zeros((self.classes, points.shape[1]), np.float32)
         probabilities = np.zeros_like(votes)
         decisions, svm_share = [], 0.0
-        for evaluator in self._evaluators:
-            outputs, link, shares = (
-                evaluator(points),
-                evaluator.expansion.link,
-                evaluator.expansion.shares,
-            )
+        for expansion, evaluator in zip(self.expansions, self._evaluators):
+            outputs, link, shares = evaluator(points), expansion.link, expansion.shares
             if self._votes:
                 votes += tally(member_labels(outputs, link, self.classes), shares, self.classes)
             if link == PAIRWISE:
@@ -66,7 +60,7 @@ def member_predictions(classifier: Classifier, points: np.ndarray) -> np.ndarray
     """(members, n): the label that each member alone gives to points (features, n)."""
 
     def predict(expansion: Expansion) -> np.ndarray:
-        evaluate = Evaluator(expansion, _precision(expansion, np.float32))
+        evaluate = Evaluator(quickest_form(expansion))
         return in_blocks(
             lambda block: (member_labels(evaluate(block), expansion.link, classifier.classes),),
             points,
@@ -93,9 +87,3 @@ def in_blocks(
 
 def _weighted_sum(outputs: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.einsum("omn,m->on", outputs, shares.astype(outputs.dtype))
-
-
-def _precision(expansion: Expansion, dtype: Any) -> Any:
-    """Polynomials cancel large terms against each other, and overflow float32 far out."""
-    kernel = getattr(expansion.basis, "kernel", None)
-    return np.float64 if kernel and kernel.name == "poly" else dtype

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import math
+import sys
+from collections import Counter
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ..linalg import matmul
-from .expansion import Expansion, KernelBasis, MonomialBasis, pairs_of_classes
+from .expansion import (
+    Basis,
+    Expansion,
+    KernelBasis,
+    MonomialBasis,
+    monomial_terms,
+    pairs_of_classes,
+)
 from .kernels import LOWEST_EXPONENT, lift_points
 
 # The basis functions of one pass stay in a core's cache between the two products.
-_CACHED_VALUES = 96 << 10
-_LEAST_PASS = 192
+_CACHED_VALUES = 40 << 10
+_LEAST_PASS = 256
+_ELEMENTWISE = 20  # a value through a few elementwise passes, in multiply-adds of a product
 
 
 class KernelFunctions:
@@ -21,7 +32,9 @@ class KernelFunctions:
 
     def __init__(self, basis: KernelBasis, dtype: Any) -> None:
         self._kernel = basis.kernel
-        self._lifted = basis.kernel.lift_vectors(basis.vectors.astype(float)).astype(dtype)
+        self._in_base_two = basis.kernel.name == "rbf" and _exp2_is_quicker()
+        lifted = basis.kernel.lift_vectors(basis.vectors.astype(float))
+        self._lifted = (lifted / math.log(2) if self._in_base_two else lifted).astype(dtype)
         longest = np.linalg.norm(basis.vectors, axis=1).max(initial=0)
         self._safe_norm = math.sqrt(-LOWEST_EXPONENT / basis.kernel.gamma) - longest
 
@@ -30,7 +43,7 @@ class KernelFunctions:
 
     def fill(self, lifted: np.ndarray, out: np.ndarray) -> None:
         clamp = math.sqrt(lifted[-1].max()) > self._safe_norm
-        self._kernel.activate(matmul(self._lifted, lifted, out), clamp)
+        self._kernel.activate(matmul(self._lifted, lifted, out), clamp, self._in_base_two)
 
 
 class MonomialFunctions:
@@ -59,8 +72,9 @@ class Evaluator:
     """Call with points (features, n) for the outputs (outputs, members, n), in `dtype`."""
 
     def __init__(self, expansion: Expansion, dtype: Any = np.float32) -> None:
-        self.expansion, self._dtype = expansion, dtype
         basis = expansion.basis
+        dtype = np.float64 if needs_doubles(basis) else dtype
+        self.expansion, self._dtype = expansion, dtype
         self._functions = (
             KernelFunctions(basis, dtype)
             if isinstance(basis, KernelBasis)
@@ -68,8 +82,7 @@ class Evaluator:
         )
         self._biases = expansion.biases.T[:, :, None].astype(dtype)
         sizes = expansion.class_sizes
-        # With few outputs one dense product beats several thin ones.
-        self._by_class = sizes is not None and len(sizes) > 3 and expansion.biases.size > 32
+        self._by_class = _goes_by_class(expansion)
         weights = expansion.weights if self._by_class else expansion.dense_weights()
         self._weights = np.ascontiguousarray(weights.transpose(1, 0, 2), dtype).reshape(
             weights.shape[0] * weights.shape[1], len(basis)
@@ -107,3 +120,57 @@ class Evaluator:
             pairs = slice(self._pairs[first, first], self._pairs[first, -1] + 1)
             np.add(halves[first, first:], halves[first + 1 :, first], out=outputs[pairs])
         return outputs
+
+
+def work_per_pixel(expansion: Expansion) -> float:
+    """Roughly the multiply-adds that a pixel takes, to compare forms of one classifier."""
+    basis = expansion.basis
+    rows = expansion.weights[..., :1].size if _goes_by_class(expansion) else expansion.biases.size
+    return _work(basis, rows, expansion.biases.size)
+
+
+def quickest_form(expansion: Expansion) -> Expansion:
+    """The same members, on monomials where their kernel is a polynomial with few enough terms."""
+    basis = expansion.basis
+    if not isinstance(basis, KernelBasis) or basis.kernel.name not in ("poly", "linear"):
+        return expansion
+    kernel, outputs = basis.kernel, expansion.biases.size
+    monomials = MonomialBasis(basis.bands, kernel.degree if kernel.name == "poly" else 1)
+    few = math.comb(len(basis.bands) + monomials.degree, monomials.degree) < 10_000
+    if not few or not len(basis) or _work(monomials, outputs, outputs) > work_per_pixel(expansion):
+        return expansion
+    terms = np.empty((len(monomials), len(basis)))
+    MonomialFunctions(monomials).fill(basis.vectors.T, terms)
+    if kernel.name == "linear":
+        return expansion.rebased(monomials, terms.T, 0)
+    factors = [
+        kernel.gamma ** len(term)
+        * math.perm(kernel.degree, len(term))
+        / math.prod(map(math.factorial, Counter(term).values()))
+        for term in monomial_terms(len(basis.bands), kernel.degree)
+    ]
+    return expansion.rebased(monomials, terms.T * factors, 1)
+
+
+def _work(basis: Basis, rows: int, outputs: int) -> float:
+    per_function = _ELEMENTWISE + (len(basis.bands) if isinstance(basis, KernelBasis) else 0)
+    work = len(basis) * (per_function + rows) + _ELEMENTWISE * outputs
+    return 2.0 * work if needs_doubles(basis) else work
+
+
+@cache
+def _exp2_is_quicker() -> bool:
+    """numpy vectorises exp2 only for AVX-512 on Linux. There it beats exp; elsewhere it lags."""
+    found = getattr(np.__config__, "CONFIG", {}).get("SIMD Extensions", {}).get("found", ())
+    return sys.platform == "linux" and not {"AVX512_SKX", "X86_V4"}.isdisjoint(found)
+
+
+def _goes_by_class(expansion: Expansion) -> bool:
+    """With few outputs, one dense product beats several thin ones."""
+    sizes = expansion.class_sizes
+    return sizes is not None and len(sizes) > 3 and expansion.biases.size > 32
+
+
+def needs_doubles(basis: Basis) -> bool:
+    """A polynomial kernel cancels large terms against each other, and high powers overflow."""
+    return basis.kernel.name == "poly" if isinstance(basis, KernelBasis) else basis.degree > 5

@@ -9,6 +9,7 @@ from typing import Union
 
 import numpy as np
 
+from ..linalg import matmul
 from .kernels import Kernel
 
 # How a member's outputs become a class: one-against-one decisions for the pairs of
@@ -79,10 +80,25 @@ class Expansion:
         if self.class_sizes is None:
             return self.weights
         dense = np.zeros((*self.biases.shape, len(self.basis)))
-        ends = np.cumsum(self.class_sizes)
-        for pairs, start, end in zip(pairs_of_classes(len(ends)), ends - self.class_sizes, ends):
-            dense[:, pairs, start:end] = self.weights[:, :, start:end]
+        for pairs, span in self._parts():
+            dense[:, pairs, span] = self.weights[:, :, span]
         return dense
+
+    def rebased(self, basis: Basis, matrix: np.ndarray, constant: float) -> Expansion:
+        """On another `basis`, where the old functions are `matrix @ functions + constant`."""
+        weights, biases = np.zeros((*self.biases.shape, len(basis))), self.biases.copy()
+        for outputs, span in self._parts():
+            own = self.weights[:, :, span]
+            weights[:, outputs] += matmul(np.vstack(own), matrix[span]).reshape(*own.shape[:2], -1)
+            biases[:, outputs] += constant * own.sum(axis=2)
+        return replace(self, basis=basis, weights=weights, biases=biases)
+
+    def _parts(self) -> list[tuple[np.ndarray | slice, slice]]:
+        """The outputs that each run of functions adds to."""
+        if self.class_sizes is None:
+            return [(slice(None), slice(None))]
+        ends = np.cumsum(self.class_sizes)
+        return list(zip(pairs_of_classes(len(ends)), map(slice, ends - self.class_sizes, ends)))
 
     def keeping(self, members: np.ndarray) -> Expansion:
         """Only these members, and only the vectors that they use."""

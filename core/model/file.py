@@ -21,6 +21,7 @@ from .context import Context
 from .expansion import Classifier, Expansion, KernelBasis, MonomialBasis
 from .kernels import Kernel
 from .model import Model
+from .shortcut import Shortcut
 from .soundness import check_model
 
 FORMAT = "kernelcover-model"
@@ -34,7 +35,7 @@ _RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
         Model, Context, Classifier, Expansion, KernelBasis, MonomialBasis, Kernel,
-        Confidence, Landmarks,
+        Confidence, Landmarks, Shortcut,
     )
 }  # fmt: skip
 # What zipfile, json and numpy raise on bytes that are not what they should be.

@@ -40,15 +40,18 @@ class Kernel:
             lifted[:, -2] = 1
         return lifted
 
-    def activate(self, products: np.ndarray, clamp: bool = True) -> np.ndarray:
+    def activate(
+        self, products: np.ndarray, clamp: bool = True, base_two: bool = False
+    ) -> np.ndarray:
         """Turn the products into kernel values, in place.
 
-        `clamp` may be false where no exponent can be below `LOWEST_EXPONENT`.
+        `clamp` may be false where no exponent can be below `LOWEST_EXPONENT`. With `base_two`,
+        the products of an rbf kernel have been divided by ln 2.
         """
         if self.name == "rbf":
             if clamp:
-                np.maximum(products, LOWEST_EXPONENT, out=products)
-            np.exp(products, out=products)
+                products.clip(LOWEST_EXPONENT, 1, out=products)
+            (np.exp2 if base_two else np.exp)(products, out=products)
         elif self.name == "sigmoid":
             np.tanh(products, out=products)
         elif self.name == "poly" and self.degree > 1:

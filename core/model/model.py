@@ -12,8 +12,9 @@ from ..legend import Legend
 from .confidence import Confidence, settle
 from .context import Context
 from .decisions import first_highest, put_ahead, softmax
-from .engine import Engine, block_size, in_blocks
+from .engine import block_size, in_blocks
 from .expansion import Classifier
+from .shortcut import QuickEngine, Shortcut
 
 # In standard deviations. Nothing is learnt this far out, and powers of more would overflow.
 _FARTHEST = 1e3
@@ -38,17 +39,23 @@ class Model:
     confidence: Confidence
     legend: Legend
     training: Mapping[str, Any]
+    shortcut: Shortcut | None = None
 
 
 class Predictor:
     """A classifier with its calibration, ready for pixels. Threads may share it."""
 
     def __init__(
-        self, classifier: Classifier, confidence: Confidence, mean: np.ndarray, scale: np.ndarray
+        self,
+        classifier: Classifier,
+        confidence: Confidence,
+        mean: np.ndarray,
+        scale: np.ndarray,
+        shortcut: Shortcut | None = None,
     ) -> None:
-        self._engine, self._confidence = Engine(classifier), confidence
+        self._engine, self._confidence = QuickEngine(classifier, shortcut), confidence
         self._mean, self._scale = (a.astype(np.float32)[:, None] for a in (mean, scale))
-        self.block = block_size(max(len(mean), classifier.classes**2 // 2))
+        self.block = block_size(max(len(mean) // 2, 2 * classifier.classes))
 
     def predict(self, features: np.ndarray) -> Prediction:
         """From raw (features, n): labels, probabilities (classes, n), and the unfamiliar."""
@@ -69,8 +76,9 @@ class Predictor:
         points = np.subtract(features, self._mean, dtype=np.float32, order="C")
         points /= self._scale
         np.clip(points, -_FARTHEST, _FARTHEST, out=points)
-        labels, probabilities = self._engine.predict(points)
-        return labels, *self._confidence.weigh(points, probabilities)
+        distances, remoteness = self._confidence.landmarks.measure(points)
+        labels, probabilities = self._engine.predict(points, remoteness)
+        return labels, *self._confidence.weigh(probabilities, distances, remoteness)
 
 
 def _settled(labels: np.ndarray, probabilities: np.ndarray, familiarity: np.ndarray) -> Prediction:

@@ -13,6 +13,7 @@ from .context import Context
 from .expansion import LINKS, PAIRWISE, Classifier, Expansion, KernelBasis, MonomialBasis
 from .kernels import KERNELS, Kernel
 from .model import Model
+from .shortcut import ZONES, Shortcut
 
 _LARGEST_NUMBER = 1e30  # so that float32 holds it
 
@@ -38,6 +39,17 @@ def check_model(model: Any) -> None:
         _check_expansion(expansion, classifier.classes, features)
     _require(1 <= classifier.member_count <= limits.MEMBERS, "the number of members")
     _check_confidence(model.confidence, classifier.classes, features)
+    if model.shortcut is not None:
+        _check_shortcut(model.shortcut, classifier, features)
+
+
+def _check_shortcut(shortcut: Any, classifier: Classifier, features: int) -> None:
+    _require(isinstance(shortcut, Shortcut) and isinstance(shortcut.parts, tuple), "the shortcut")
+    _require(0 < len(shortcut.parts) <= len(classifier.expansions), "the shortcut")
+    _check_array(shortcut.least_chances, (ZONES,), "the shortcut", least=0.5)
+    for part in shortcut.parts:
+        _check_expansion(part, classifier.classes, features)
+        _require(len(part) == 1 and part.link == PAIRWISE, "the shortcut")
 
 
 def _check_context(context: Any, bands: int) -> None:

@@ -139,7 +139,9 @@ def classify(
 ) -> Coverage:
     """Write the rasters of `paths` for the pixels of `extent` that lie in `area`."""
     grid, total = features.stack.grid.cropped(extent), Coverage()
-    predictor = Predictor(model.classifier, model.confidence, model.mean, model.scale)
+    predictor = Predictor(
+        model.classifier, model.confidence, model.mean, model.scale, model.shortcut
+    )
     task = _WindowTask(features, predictor, model, extent, area, tuple(paths.wanted()))
     if executor is None:
         task = replace(task, check=progress.check)

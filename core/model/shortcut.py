@@ -1,0 +1,79 @@
+"""A cheap stand-in for an SVM ensemble, trusted only where its answer is not in doubt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .confirm import confirmer_for
+from .decisions import chances, first_highest
+from .engine import Engine, block_size, in_blocks
+from .evaluate import Evaluator
+from .expansion import Classifier, Expansion
+
+# Zones of remoteness from the samples, in squared radii. Beyond the last, nothing is trusted.
+ZONE_WIDTH, ZONES = 0.5, 12
+
+
+@dataclass(frozen=True, eq=False)
+class Shortcut:
+    """The sum of `parts`, of one member each, is close to the ensemble's mean decisions.
+
+    Its class stands where its chance to beat all rivals is above the zone's one of `least_chances`.
+    """
+
+    parts: tuple[Expansion, ...]
+    least_chances: np.ndarray
+
+    def trusts(self, chances: np.ndarray, remoteness: np.ndarray) -> np.ndarray:
+        least = np.append(self.least_chances, 2).astype(np.float32)
+        return chances > least.take(zones_of(remoteness), mode="clip")
+
+
+class Guesser:
+    """Call with points (features, n) for labels, probabilities, and each label's chance."""
+
+    def __init__(self, parts: tuple[Expansion, ...], classes: int) -> None:
+        self._evaluators, self._classes = [Evaluator(part) for part in parts], classes
+
+    def __call__(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        return in_blocks(self._guess, points, block_size(self._classes**2 // 2))
+
+    def _guess(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        first, *others = (evaluate(points)[:, 0] for evaluate in self._evaluators)
+        each = chances(sum(others, first).astype(np.float32, copy=False), self._classes)
+        labels, best = first_highest(each), each.max(axis=0)
+        each /= each.sum(axis=0)
+        return labels, each, best
+
+
+class QuickEngine:
+    """`Engine`'s answers: guessed from mean decisions, and redone in full where in doubt."""
+
+    def __init__(self, classifier: Classifier, shortcut: Shortcut | None) -> None:
+        self._engine, self._shortcut = Engine(classifier), shortcut
+        self._guess = Guesser(shortcut.parts, classifier.classes) if shortcut else None
+        self._confirm = confirmer_for(self._engine)
+        if self._confirm:
+            self._guess = Guesser((self._engine.expansions[0].averaged(),), classifier.classes)
+
+    def predict(self, points: np.ndarray, remoteness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Labels (n,) and uncalibrated probabilities (classes, n)."""
+        if self._guess is None:
+            return self._engine.predict(points)
+        labels, probabilities, best = self._guess(points)
+        if self._confirm:
+            trusted = self._confirm(points, labels)
+        elif self._shortcut:
+            trusted = self._shortcut.trusts(best, remoteness)
+        doubtful = np.flatnonzero(~trusted)
+        if len(doubtful):
+            redone = self._engine.predict(points.take(doubtful, axis=1))
+            labels[doubtful], probabilities[:, doubtful] = redone
+        return labels, probabilities
+
+
+def zones_of(remoteness: np.ndarray) -> np.ndarray:
+    """From 0 to `ZONES`, which stands for all that lies beyond."""
+    return np.fmin(remoteness / ZONE_WIDTH, ZONES).astype(np.intp)
