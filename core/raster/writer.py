@@ -74,7 +74,8 @@ def raster_writer(
         # Closing would first fill in every missing tile, which can take long; the file is
         # discarded anyway, and the first error is the one to report.
         with gdal_errors(), suppress(RuntimeError):
-            dataset.MarkSuppressOnClose()
+            if hasattr(dataset, "MarkSuppressOnClose"):  # not in the GDAL of QGIS 3.40
+                dataset.MarkSuppressOnClose()
             dataset.Close()
         raise
     with gdal_errors(explain):
