@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelcover.core.blas import single_threaded_blas
 from kernelcover.core.learn.clustering import MemberSpace, disagreement
 from kernelcover.core.learn.ensemble import SvmEnsemble
 from kernelcover.core.learn.samples import Fit
@@ -27,7 +28,6 @@ from kernelcover.core.learn.selective import SELECTIONS, SelectiveEnsemble
 from kernelcover.core.learn.tuning import default_gamma
 from kernelcover.core.model.engine import member_predictions
 from kernelcover.core.model.expansion import Classifier
-from kernelcover.core.parallel import single_threaded_blas
 from kernelcover.core.progress import Progress
 
 from . import datasets

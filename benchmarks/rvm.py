@@ -17,13 +17,13 @@ from typing import Any
 import numpy as np
 from sklearn.cluster import KMeans
 
+from kernelcover.core.blas import single_threaded_blas
 from kernelcover.core.learn.ensemble import SvmEnsemble
 from kernelcover.core.learn.rvm.learner import RelevanceMachine
 from kernelcover.core.learn.samples import Fit, Learner, Samples, standardisation
 from kernelcover.core.learn.tuning import DEFAULT_COST, default_gamma
 from kernelcover.core.learn.validation import train
 from kernelcover.core.model.engine import Engine
-from kernelcover.core.parallel import single_threaded_blas
 from kernelcover.core.progress import Progress
 
 from . import datasets

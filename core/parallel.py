@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from .blas import single_threaded_blas
 from .progress import Progress
 
 Item = TypeVar("Item")
@@ -68,39 +66,3 @@ def thread_pool(threads: int) -> Iterator[Executor]:
             yield pool
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-class _BlasLimit:
-    """The limit is global, so of several runs at once the first sets it and the last lifts it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._limiter: Any = None
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if self._holders == 0 and _blas_controller() is not None:
-                self._limiter = _blas_controller().limit(limits=1, user_api="blas")
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if self._holders == 0 and self._limiter is not None:
-                    self._limiter.restore_original_limits()
-
-
-@cache
-def _blas_controller() -> Any:
-    try:
-        from threadpoolctl import ThreadpoolController
-    except ImportError:  # a stock QGIS: slower, but right
-        return None
-    importlib.import_module("scipy.linalg")  # its BLAS must be loaded to be found
-    return ThreadpoolController()
-
-
-single_threaded_blas = _BlasLimit()

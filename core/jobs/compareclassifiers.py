@@ -10,6 +10,7 @@ import numpy as np
 
 from ..assess.accuracy import confusion_matrix, overall_accuracy
 from ..assess.contest import Contest, Entry, duels
+from ..blas import single_threaded_blas
 from ..dependencies import require
 from ..errors import UserError
 from ..learn.ensemble import check_option
@@ -17,7 +18,6 @@ from ..learn.rivals import TITLES, Rival, Rivals, modules_for
 from ..learn.samples import Samples
 from ..model.context import Context, context_candidates
 from ..outputs import PathLike, staged_outputs
-from ..parallel import single_threaded_blas
 from ..progress import Progress
 from ..raster.features import FeatureReader
 from ..raster.stack import BandStack, Imagery

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..assess.accuracy import overall_accuracy
 from ..assess.estimate import Estimate
+from ..blas import single_threaded_blas
 from ..learn.samples import Learner
 from ..learn.shortening import find_shortcut
 from ..learn.surroundings import gather_surroundings
@@ -20,7 +21,6 @@ from ..model.context import Context, context_candidates
 from ..model.file import model_bytes
 from ..model.model import Model
 from ..outputs import PathLike, staged_outputs
-from ..parallel import single_threaded_blas
 from ..progress import Progress
 from ..raster.access import RasterSource, files_of
 from ..raster.classify import Coverage, MapPaths

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..blas import single_threaded_blas
 from ..dependencies import require
 from ..model.expansion import PAIRWISE, Expansion, KernelBasis
 from ..model.kernels import Kernel
@@ -43,7 +44,8 @@ class SvmFitter:
         self._bands = np.arange(samples.features) if bands is None else bands
         self._values = np.ascontiguousarray(samples.values[:, self._bands])
         shared = overlap and len(samples) <= _LARGEST_SHARED_MATRIX
-        self._matrix = kernel.matrix(self._values, self._values) if shared else None
+        with single_threaded_blas():  # or its idle threads spin on the cores that the fits need
+            self._matrix = kernel.matrix(self._values, self._values) if shared else None
 
     def fit(self, counts: np.ndarray, cost: float) -> Machine:
         """The SVM of each sample taken `counts` (n,) times. Every class must be among them."""

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..blas import single_threaded_blas
 from ..model.confidence import Confidence, Landmarks
 from ..model.context import Context
 from ..model.engine import Engine, member_predictions
 from ..model.model import Predictor
-from ..parallel import run_all, single_threaded_blas
+from ..parallel import run_all
 from ..progress import Progress
 from .calibration import Evidence, calibrate, smoothed_sharpness
 from .contextchoice import choose_context

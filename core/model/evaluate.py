@@ -22,8 +22,9 @@ from .expansion import (
 from .kernels import LOWEST_EXPONENT, lift_points
 
 # The basis functions of one pass stay in a core's cache between the two products.
-_CACHED_VALUES = 40 << 10
-_LEAST_PASS = 256
+# Smaller passes would fit better, but each call makes the threads queue for the GIL.
+_CACHED_VALUES = 112 << 10
+_LEAST_PASS = 384
 _ELEMENTWISE = 20  # a value through a few elementwise passes, in multiply-adds of a product
 
 

@@ -89,7 +89,7 @@ class Expansion:
         weights, biases = np.zeros((*self.biases.shape, len(basis))), self.biases.copy()
         for outputs, span in self._parts():
             own = self.weights[:, :, span]
-            weights[:, outputs] += matmul(np.vstack(own), matrix[span]).reshape(*own.shape[:2], -1)
+            weights[:, outputs] += np.array([matmul(member, matrix[span]) for member in own])
             biases[:, outputs] += constant * own.sum(axis=2)
         return replace(self, basis=basis, weights=weights, biases=biases)
 

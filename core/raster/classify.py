@@ -11,6 +11,7 @@ from typing import Union
 
 import numpy as np
 
+from ..blas import single_threaded_blas
 from ..errors import UserError
 from ..model.context import trimmed
 from ..model.decisions import of_label
@@ -139,9 +140,10 @@ def classify(
 ) -> Coverage:
     """Write the rasters of `paths` for the pixels of `extent` that lie in `area`."""
     grid, total = features.stack.grid.cropped(extent), Coverage()
-    predictor = Predictor(
-        model.classifier, model.confidence, model.mean, model.scale, model.shortcut
-    )
+    with single_threaded_blas():
+        predictor = Predictor(
+            model.classifier, model.confidence, model.mean, model.scale, model.shortcut
+        )
     task = _WindowTask(features, predictor, model, extent, area, tuple(paths.wanted()))
     if executor is None:
         task = replace(task, check=progress.check)

@@ -14,7 +14,7 @@ from .grid import Grid, Window
 Result = TypeVar("Result")
 
 _WINDOW_BYTES = 24 << 20
-_LEAST_WINDOWS = 8  # so that a small image, too, keeps several cores busy
+_LEAST_WINDOWS = 16  # so that a small image, too, keeps several cores busy
 _LEAST_PIXELS = 1 << 12
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...parallel import run_all, single_threaded_blas
+from ...blas import single_threaded_blas
+from ...parallel import run_all
 from ...progress import Progress
 from .candidates import BIAS_ROW, Candidates, KernelDesign
 from .evidence import Hyperprior

@@ -1,0 +1,88 @@
+"""Fitting and tuning SVMs, beside scikit-learn's own tools on all cores."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from joblib import parallel_config
+from sklearn.ensemble import BaggingClassifier
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.svm import SVC
+
+from kernelcover import api
+from kernelcover.core.learn.ensemble import SvmEnsemble
+from kernelcover.core.learn.samples import Samples
+from kernelcover.core.learn.tuning import FOLDS, choose_svm_setting, svm_candidates
+from kernelcover.core.progress import Progress
+from tools.headless import run_algorithm
+
+from .measure import best_seconds, print_table
+from .suite import SUITE, cases
+from .workloads import COST, MEMBERS, WORKLOADS
+
+
+def _peer_seconds(estimator: Any, samples: Samples, repeats: int = 3, **more: Any) -> float:
+    """With threads or with processes that are already running, whichever is quicker."""
+    times = []
+    for backend in ("threading", "loky"):
+        with parallel_config(backend):
+            fit = partial(estimator.fit, samples.values, samples.labels, **more)
+            times.append(best_seconds(fit, repeats))
+    return min(times)
+
+
+def _search(grid: Any, folds: int, kernel: str = "rbf") -> GridSearchCV:
+    return GridSearchCV(SVC(kernel=kernel, coef0=1), grid, cv=GroupKFold(folds), n_jobs=-1)
+
+
+def members(names: list[str]) -> None:
+    """The members with GAMMA and COST given, and the search over the same settings and folds."""
+
+    def rows() -> Iterator[list[Any]]:
+        for workload in (WORKLOADS[name] for name in names or ["vote", "poly", "hyperspectral"]):
+            samples, kernel = workload.samples, workload.kernel
+            learner = SvmEnsemble(kernel=kernel, gamma=1 / workload.bands, cost=COST)
+            ours = best_seconds(partial(learner.fit, samples, 0, Progress()))
+            bagging = BaggingClassifier(workload.svc(SVC), MEMBERS, n_jobs=-1, random_state=0)
+            fitting = _peer_seconds(bagging, samples)
+            tune = partial(choose_svm_setting, samples, kernel, 3, None, None, 0, Progress())
+            tuned, tried = best_seconds(tune), svm_candidates(samples.features, kernel, None, None)
+            grid = [{"gamma": [gamma], "C": costs} for gamma, costs in tried.items()]
+            search = _search(grid, FOLDS, kernel).set_params(refit=False)
+            searching = _peer_seconds(search, samples, groups=samples.groups)
+            yield [workload.title, 1e3 * ours, fitting / ours, 1e3 * tuned, searching / tuned]
+
+    header = [
+        "workload",
+        "members, ms",
+        "over BaggingClassifier",
+        "tuning, ms",
+        "over GridSearchCV",
+    ]
+    print_table(header, rows())
+
+
+def defaults(scenes: list[str]) -> None:
+    """All of `svmensemble` but the map, beside a search of one SVC over 5 × 5 settings."""
+
+    def rows() -> Iterator[list[Any]]:
+        for case in (c for c in cases() if not c["split"] and c["scene"] in (scenes or c["scene"])):
+            image, polygons = SUITE / case["image"], SUITE / case["train"]
+            with tempfile.TemporaryDirectory() as folder:
+                run = partial(
+                    run_algorithm, "svmensemble", INPUT=image, TRAINING=polygons,
+                    CLASS_FIELD="class", OUTPUT_MODEL=Path(folder, "model.kcm"),
+                )  # fmt: skip
+                ours = best_seconds(run, 2)
+            drawn = api.train(image, polygons, "class", SvmEnsemble("single", gamma=1, cost=1))
+            samples = drawn.training_set.samples(drawn.training_set.values)[0]
+            gammas = [0.5 / samples.features * 4.0**step for step in range(-2, 3)]
+            search = _search({"gamma": gammas, "C": [0.1, 1, 10, 100, 1000]}, 5)
+            peer = _peer_seconds(search, samples, 1, groups=samples.groups)
+            yield [case["scene"], f"{ours:.2f}", f"{peer:.2f}"]
+
+    print_table(["scene", "ours, seconds", "GridSearchCV"], rows())
