@@ -65,9 +65,11 @@ class StackDates(Algorithm):
                     tr("Fill a gap by"),
                     tr(
                         "interpolate: a straight line between the clear dates before and after. "
+                        "match: the same, with their brightness and contrast brought to those of "
+                        "the gap's date, so that a cloud leaves no outline. "
                         "nearest: a copy of the nearest clear date."
                     ),
-                    ("interpolate", "nearest"),
+                    ("match", "interpolate", "nearest"),
                 ),
             ),
             p.raster_output(

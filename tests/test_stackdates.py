@@ -56,7 +56,7 @@ def season(tmp_path_factory):
 @pytest.fixture
 def stack(run, tmp_path):
     def stack(images, masks=(), **parameters):
-        output = tmp_path / "stack.tif"
+        output, parameters = tmp_path / "stack.tif", {"FILL": "interpolate", **parameters}
         stack.results = run(
             "stackdates", INPUTS=images, MASK_RASTERS=list(masks), OUTPUT=output, **parameters
         )
@@ -100,6 +100,34 @@ def test_a_pixel_is_lost_only_where_no_date_is_clear(run, stack, season, tmp_pat
         assert f"{day}: {share:.1%} filled" in run.log
     assert stack.results["FILLED_SHARE"] == pytest.approx(shares.mean())
     assert stack.results["LOST_SHARE"] == pytest.approx(1 - kept.mean())
+
+
+def test_matching_restores_dates_that_differ_in_brightness_and_contrast(stack, season):
+    """The second date is on another scale altogether, as digital numbers are beside reflectance."""
+    gains, offsets = np.array(
+        [[[1, 0.8], [1e4, 2e4], [1.3, 0.5]], [[0, 0], [1e3, 1e3], [0.2, -0.1]]]
+    )
+    truth = season.values[0] / 5000 * gains[..., None, None] + offsets[..., None, None]
+    images = season.write("lit", np.where(season.clear[:, None], truth, 9e4).astype(np.float32))
+    expected = np.where(season.clear.any(axis=0), truth, np.nan).reshape(6, 70, 90)
+    np.testing.assert_allclose(stack(images, season.masks, FILL=None), expected, 1e-4, 1e-5)
+
+
+def test_a_wholly_cloudy_date_shows_no_trace_of_the_other_dates_clouds(stack, season):
+    truth = season.values[0] * np.array([1.0, 7, 3])[:, None, None, None] + 50
+    clear = season.clear & np.array([True, False, True])[:, None, None]
+    images, masks = season.write("grown", truth), season.write("overcast", clear.astype(np.uint8))
+    expected = np.where(clear.any(axis=0), 0.8 * truth[0] + 0.2 * truth[2], np.nan)
+    np.testing.assert_allclose(stack(images, masks, FILL="match")[2:4], expected, rtol=1e-5)
+
+
+def test_dates_that_share_too_few_clear_pixels_are_not_matched(run, stack, season):
+    clear = np.zeros_like(season.clear)
+    clear[0, :36], clear[1, 34:] = True, True
+    values = stack(season.images, season.write("apart", clear.astype(np.uint8)), FILL="match")
+    expected = interpolated(season.values, clear, DAYS).reshape(values.shape)
+    np.testing.assert_allclose(values, expected, rtol=1e-5)
+    assert "on 0 of 3 dates" in run.log
 
 
 def test_dates_in_the_names_overrule_the_order_of_both_lists(stack, season):

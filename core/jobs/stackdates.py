@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from osgeo import gdal
@@ -16,21 +17,24 @@ from ..progress import Progress
 from ..raster.access import RasterSource, files_of
 from ..raster.gaps import fill_gaps
 from ..raster.grid import Window, grid_of
+from ..raster.levels import Overlaps, probes
 from ..raster.loop import plan_windows, process_windows
 from ..raster.stack import BandStack, Imagery
 from ..raster.writer import raster_writer
 from .dates import DatedImage, arrange
 
+Fill = Callable[[np.ndarray, np.ndarray], None]
+
 
 @dataclass(frozen=True)
 class Series:
-    """The first of `images` sets the grid. `fill` is interpolate or nearest."""
+    """The first of `images` sets the grid. `fill` is match, interpolate or nearest."""
 
     images: Sequence[RasterSource]
     masks: Sequence[RasterSource] = ()
     mask_values: str = ""
     dates: str = ""
-    fill: str = "interpolate"
+    fill: str = "match"
 
 
 @dataclass
@@ -72,32 +76,62 @@ def stack_dates(
             )
             for image in images
         ]
-        blend = series.fill == "interpolate"
-        filling = _write(images, stacks, blend, (output, clear_count), staging, progress)
+        fill = _filler(images, stacks, series.fill, progress.part(0, 0.05))
+        paths = output, clear_count
+        filling = _write(images, stacks, fill, paths, staging, progress.part(0.05, 1))
     _log(images, dated, filling, progress)
     return filling
+
+
+def _read(
+    stacks: Sequence[BandStack], window: Window, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """Values (dates, bands, pixels), and where (dates, pixels) they are all there."""
+    values = np.empty((len(stacks), len(stacks[0]), window.size), np.float32)
+    clear = np.empty((len(stacks), window.size), bool)
+    for date, stack in enumerate(stacks):
+        progress.check()
+        values[date] = stack.read(window).reshape(-1, window.size)
+        clear[date] = ~np.isnan(values[date]).any(axis=0)
+    return values, clear
+
+
+def _filler(
+    images: Sequence[DatedImage], stacks: Sequence[BandStack], method: str, progress: Progress
+) -> Fill:
+    times = np.array([image.time for image in images], float)
+    if method != "match":
+        return partial(fill_gaps, times=times, blend=method == "interpolate")
+    overlaps = Overlaps(len(stacks), len(stacks[0]))
+    process_windows(
+        partial(_read, stacks, progress=progress),
+        lambda _, read: overlaps.add(*read),
+        probes(stacks[0].grid),
+        progress,
+    )
+    levels = overlaps.levels(times)
+    progress.info(
+        f"Fills are matched in brightness and contrast on {levels.measured.sum()} of "
+        f"{len(images)} dates: those that share enough clear pixels with another."
+    )
+    return partial(fill_gaps, times=times, blend=True, carry=levels.carry)
 
 
 def _write(
     images: Sequence[DatedImage],
     stacks: Sequence[BandStack],
-    blend: bool,
+    fill: Fill,
     paths: tuple[PathLike | None, PathLike | None],
     staging: Staging,
     progress: Progress,
 ) -> Filling:
-    grid, times = stacks[0].grid, np.array([image.time for image in images], float)
+    grid = stacks[0].grid
     names = [f"{image.label} {band}" for image in images for band in image.band_names]
     filling = Filling(np.zeros(len(images), np.int64), grid.whole.size)
 
     def compute(window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        values = np.empty((len(stacks), len(stacks[0]), window.size), np.float32)
-        clear = np.empty((len(stacks), window.size), bool)
-        for date, stack in enumerate(stacks):
-            progress.check()
-            values[date] = stack.read(window).reshape(-1, window.size)
-            clear[date] = ~np.isnan(values[date]).any(axis=0)
-        fill_gaps(values, clear, times, blend)
+        values, clear = _read(stacks, window, progress)
+        fill(values, clear)
         return values, clear.sum(axis=0, dtype=np.uint16), np.count_nonzero(clear, axis=1)
 
     windows = plan_windows(grid, stacks[0].block, len(names))

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
+# From values (bands, n), the dates (n,) that they were seen on, and the date that they are for.
+Carry = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
 
-def fill_gaps(values: np.ndarray, clear: np.ndarray, times: np.ndarray, blend: bool) -> None:
+
+def fill_gaps(
+    values: np.ndarray,
+    clear: np.ndarray,
+    times: np.ndarray,
+    blend: bool,
+    carry: Carry = lambda values, source, target: values,
+) -> None:
     """Fill `values` (dates, bands, pixels) in place wherever `clear` (dates, pixels) is false.
 
     With `blend`, a gap lies on the straight line between the clear dates before and after it.
     Otherwise, and beyond the first or last clear date, it copies the nearest; of two, the earlier.
     A pixel with no clear date becomes NaN. `times` (dates,) are distinct, in any order.
+    `carry` adjusts each borrowed value to the date that it fills.
     """
     order = np.argsort(times)
     before, after = _last_clear(clear, order), _last_clear(clear, order[::-1])
@@ -24,9 +36,10 @@ def fill_gaps(values: np.ndarray, clear: np.ndarray, times: np.ndarray, blend: b
         share = (times[date] - times[early]) / np.where(span > 0, span, np.inf)
         if not blend:
             early = np.where(share > 0.5, late, early)
-        filled = flat.take(band_starts + (early * bands * pixels + gaps))
+        filled = carry(flat.take(band_starts + (early * bands * pixels + gaps)), early, date)
         if blend and share.any():
-            step = flat.take(band_starts + (late * bands * pixels + gaps)) - filled
+            step = carry(flat.take(band_starts + (late * bands * pixels + gaps)), late, date)
+            step -= filled
             filled += step * share.astype(values.dtype)
         if len(gaps) == pixels:
             values[date] = filled
