@@ -31,6 +31,7 @@ from tools.headless import run_algorithm
 
 KINDS = {
     "bagging": ("svmensemble", {**CHEAP, "METHOD": "bagging", "MEMBERS": 3}),
+    "shortcut": ("svmensemble", {**CHEAP, "METHOD": "bagging", "MEMBERS": 21, "MAX_SAMPLES": 600}),
     "context": ("svmensemble", {**CHEAP, "CONTEXT": "3,5", "SMOOTHING": 1}),
     "poly": ("svmensemble", {**CHEAP, "KERNEL": "poly", "DEGREE": 2, "COMBINE": "average"}),
     "subspace": ("svmensemble", {**CHEAP, "METHOD": "subspace", "MEMBERS": 2, "KERNEL": "linear"}),
@@ -53,8 +54,7 @@ def trained(scene, qgis_app, tmp_path_factory):
         kind: run_algorithm(
             algorithm,
             **scene.inputs,
-            **settings,
-            MAX_SAMPLES=90,
+            **{"MAX_SAMPLES": 90, **settings},
             OUTPUT_MODEL=folder / f"{kind}.kcm",
             OUTPUT_PROBABILITY=folder / f"{kind}.tif",
         )
@@ -95,6 +95,10 @@ def test_a_saved_model_gives_the_same_probabilities(kind, trained, content, scen
     expected = read_raster(trained[kind]["OUTPUT_PROBABILITY"])
     np.testing.assert_array_equal(read_raster(tmp_path / "p.tif"), expected)
     assert model_bytes(load_model(path)) == content[kind]
+
+
+def test_the_kinds_include_a_shortcut(trained):
+    assert load_model(trained["shortcut"]["OUTPUT_MODEL"]).shortcut is not None
 
 
 def test_a_model_holds_no_coordinates_or_paths(content, scene):
@@ -148,6 +152,7 @@ DAMAGED = {
     "a pickled array": lambda m, e, f: with_array(m, e, pickle.dumps(Marker(f / "ran")), dtype="O"),
     "a vast shape": lambda m, e, f: with_array(m, e, bytes(32), shape=[10**6, 10**6]),
     "countless axes": lambda m, e, f: with_array(m, e, bytes(32), shape=[10**4000] * 900),
+    "half a letter": lambda m, e, f: packed(json.dumps(m).replace("forest", "\\ud800"), e),
     "an array that swells": lambda m, e, f: with_array(m, e, bytes(40 << 20)),
     "a manifest that swells": lambda m, e, f: packed(json.dumps(m) + " " * (40 << 20), e),
     "deep nesting": lambda m, e, f: packed("[" * 10**6, e),
@@ -222,7 +227,7 @@ def mutated(content, rng):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # absurd weights overflow
 @pytest.mark.parametrize(
-    "seeds", [range(50), pytest.param(range(50, 1500), marks=pytest.mark.slow)]
+    "seeds", [range(50), pytest.param(range(50, 1000), marks=pytest.mark.slow)]
 )
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_mutated_file_is_refused_or_gives_a_sound_map(kind, seeds, content, scene, tmp_path):

@@ -123,6 +123,8 @@ def _from_plain(plain: Any, archive: zipfile.ZipFile, entries: dict[str, zipfile
     if kind == "array":
         if plain["dtype"] not in _ARRAY_TYPES.values():
             raise ValueError("an array of an unknown type")
+        if len(plain["shape"]) > 3:  # a product of countless sizes would take minutes
+            raise ValueError("an array with too many axes")
         # Each entry serves once, so the arrays together are no larger than the file declares.
         data = _read(archive, entries.pop(plain["entry"]), 8 * math.prod(map(int, plain["shape"])))
         return np.frombuffer(data, plain["dtype"]).reshape(plain["shape"])

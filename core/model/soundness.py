@@ -16,6 +16,7 @@ from .model import Model
 from .shortcut import ZONES, Shortcut
 
 _LARGEST_NUMBER = 1e30  # so that float32 holds it
+_FARTHEST = 1e4  # standard deviations; products of more would overflow
 
 
 def check_model(model: Any) -> None:
@@ -23,6 +24,7 @@ def check_model(model: Any) -> None:
     _require(isinstance(model, Model), "the model")
     names, context, classifier = model.band_names, model.context, model.classifier
     _require(isinstance(names, tuple) and all(isinstance(n, str) for n in names), "band names")
+    "".join(names).encode()  # half of a surrogate pair could not be logged
     _require(len(names) <= limits.BANDS, "the number of bands")
     _check_indices(model.bands, len(names))
     _check_context(context, len(model.bands))
@@ -73,6 +75,8 @@ def _check_confidence(confidence: Any, classes: int, features: int) -> None:
     _check_array(marks.centres, (classes, features), "the landmarks")
     _check_array(marks.slack, (len(marks.slack), features), "the landmarks")
     _check_array(marks.prototypes, (len(marks.radii), features), "the landmarks")
+    places = (marks.centres, marks.slack, marks.prototypes)
+    _require(all(np.all(np.abs(array) <= _FARTHEST) for array in places), "the landmarks")
     _check_array(marks.radii, (len(marks.radii),), "the landmarks", least=1e-9)
 
 
@@ -102,6 +106,7 @@ def _check_basis(basis: Any, classes: int, features: int) -> None:
     _require(_is_whole(kernel.degree, 1, limits.DEGREE), "the degree")
     _require(len(basis) <= limits.SAMPLES, "the number of vectors")
     _check_array(basis.vectors, (len(basis), len(basis.bands)), "the vectors")
+    _require(np.all(np.abs(basis.vectors) <= _FARTHEST), "the vectors")
     if basis.class_sizes is not None:
         _check_array(basis.class_sizes, (classes,), "the vectors' classes", least=0, kind="i")
         _require(sum(basis.class_sizes.tolist()) == len(basis), "the vectors' classes")
