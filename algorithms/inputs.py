@@ -98,6 +98,9 @@ class Inputs:
         return self._value("Int", name)
 
     def integers(self, name: str) -> list[int]:
+        given = self._parameters.get(name)
+        if isinstance(given, str) and re.fullmatch(r"[0-9,; ]+", given):  # QGIS reads 1,2 as 0
+            return [int(number) for number in re.findall("[0-9]+", given)]
         return self._value("Ints", name) if self.is_given(name) else []
 
     def real(self, name: str) -> float:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from .inputs import Inputs
     from .vectorlayers import VectorSnapshot
 
+# One of these heads the list of fields in most layers, and so gets picked by mistake.
+_ROW_NUMBERS = ("fid", "ogc_fid", "objectid")
+
 
 def label_parameters() -> list[Parameter]:
     return [
@@ -101,6 +104,12 @@ def check_samples(inputs: Inputs) -> None:
         raise UserError(tr("Choose the class field (CLASS_FIELD) of the training samples."))
     for name in filter(None, map(inputs.text, ("CLASS_FIELD", "NAME_FIELD", "GROUP_FIELD"))):
         layer.field_index(name)
+    if inputs.text("CLASS_FIELD").casefold() in _ROW_NUMBERS:
+        raise UserError(
+            tr("'{}' numbers the features. Choose the field that holds the classes.").format(
+                inputs.text("CLASS_FIELD")
+            )
+        )
     for extra in inputs.vectors("EXTRA_TRAINING"):
         extra.field_index(_class_field_of(extra, inputs))
 

@@ -79,7 +79,7 @@ class Staging:
         staged = self.path(destination)
         with _writing(Path(destination)):
             for name, content in parts.items():
-                own = name == Path(destination).name
+                own = name.casefold() == Path(destination).name.casefold()
                 (staged if own else staged.with_name(name + _UNFINISHED)).write_bytes(content)
 
     def write_text(self, destination: PathLike, text: str) -> None:

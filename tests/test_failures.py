@@ -8,15 +8,21 @@ import sys
 import time
 import zipfile
 from contextlib import contextmanager
-from itertools import count
+from itertools import islice
+from traceback import walk_stack
 
 import numpy as np
 import pytest
-from qgis.core import QgsApplication, QgsProcessingContext, QgsProcessingException
-from qgis.core import QgsProcessingFeedback as Feedback
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+)
 
 from kernelcover.core.dependencies import check_installed
 from kernelcover.core.errors import UserError
+from kernelcover.core.progress import Progress
 from support.runs import CHEAP, contents, translate, translate_features, virtual_layer
 from support.shared import ROOT
 from tools.geofiles import read_raster, write_features, write_raster
@@ -136,38 +142,31 @@ def test_a_truncated_input(case, outputs, scene, tmp_path, refused):
         refused("cut short|is whole", "svmensemble", **parameters)
 
 
-class CancelAt(Feedback):
-    """Cancels at its `step`-th message or report of progress."""
-
-    def __init__(self, step):
-        super().__init__()
-        self._left = step
-        self.progressChanged.connect(self._count)
-        self._count()
-
-    def pushInfo(self, info):
-        if not info.startswith("Results"):
-            self._count()
-
-    def _count(self, *_):
-        self._left -= 1
-        if self._left < 0:
-            self.cancel()
-
-
-@pytest.mark.parametrize("algorithm", ["svmensemble", "applymodel"])
-def test_a_cancel_at_every_step(algorithm, outputs, scene, clean, tmp_path, run):
+@pytest.mark.parametrize("algorithm", ["svmensemble", "rvm", "applymodel"])
+def test_a_cancel_at_every_stage(algorithm, outputs, scene, clean, tmp_path, run, monkeypatch):
+    """Cancel is pressed just before each place in the code that looks for it, in turn."""
     parameters = {**scene.inputs, **CHEAP, **outputs, "MODEL": clean.results["OUTPUT_MODEL"]}
-    before = contents(tmp_path)
-    for step in count():
+    parameters |= {"MAX_SAMPLES": 60, "HOLDOUT": 0.25, "OUTPUT_HOLDOUT": tmp_path / "held.gpkg"}
+    before, tried, check = contents(tmp_path), set(), Progress.check
+
+    def cancel_at_a_new_place(progress):
+        place = tuple((f.f_code, line) for f, line in islice(walk_stack(sys._getframe(1)), 2))
+        listening = progress != Progress()  # once the maps are in place, a run goes to its end
+        if listening and place not in tried and not feedback.isCanceled():
+            tried.add(place)
+            feedback.cancel()
+        check(progress)
+
+    monkeypatch.setattr(Progress, "check", cancel_at_a_new_place)
+    while True:
+        feedback = QgsProcessingFeedback()
         try:
-            run(algorithm, CancelAt(step), **parameters)
+            run(algorithm, feedback, **parameters)
+            break
         except QgsProcessingException as error:
             assert "Cancelled" in str(error)
             assert contents(tmp_path) == before
-        else:
-            break
-    assert step >= 3 and contents(tmp_path) != before
+    assert not feedback.isCanceled() and len(tried) > 3 and contents(tmp_path) != before
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])

@@ -116,6 +116,7 @@ SAME_IMAGE = {
     "a south-up band": south_up_band,
     "two dates": lambda s, f: as_stack(image(f, s.values[:2]), image(f, s.values[2:], "b.tif")),
     "BANDS": lambda s, f: {"INPUT": image(f, s.values[[3, 0, 0, 1, 2]]), "BANDS": [3, 4, 5, 1]},
+    "BANDS as typed in a shell": lambda s, f: {"BANDS": "1,2,3,4"},
     "VRT": lambda s, f: {"INPUT": vrt(f / "stack.vrt", band_files(s, f))},
     "JPEG 2000": lossless_jpeg2000,
     "ENVI": lambda s, f: {"INPUT": translate(f / "image.dat", s.image, format="ENVI")},

@@ -147,6 +147,5 @@ def test_fifty_runs_leak_nothing(scene, run, tmp_path):
     for number in range(8, 58):
         cycle(number)
     growth = {key: value - before[key] for key, value in held_by_the_process().items()}
-    print(growth)
     assert growth.pop("megabytes") < 3 and growth.pop("objects") < 500
     assert max(growth.values()) <= 0, growth

@@ -317,7 +317,7 @@ def envelopes(features):
     return {ogr.CreateGeometryFromWkt(wkt).GetEnvelope() for wkt, _ in features}
 
 
-@pytest.mark.parametrize("name", ["held.gpkg", "held.shp", "held.geojson"])
+@pytest.mark.parametrize("name", ["held.gpkg", "held.shp", "HELD.SHP", "held.geojson"])
 def test_held_out_polygons_play_no_part(name, scene, tmp_path, classify, run):
     mapped = classify(HOLDOUT=0.25, OUTPUT_HOLDOUT=tmp_path / name)
     held = read_features(tmp_path / name)
@@ -366,6 +366,7 @@ def continuous_raster(scene, folder, values):
 FAR = (600_000, *TRANSFORM[1:])
 REFUSED = [
     ("no field 'cover'.*class, code", lambda s, f: {"CLASS_FIELD": "cover"}),
+    ("'fid' numbers the features", lambda s, f: {"CLASS_FIELD": "fid"}),
     ("Choose the class field", lambda s, f: {"CLASS_FIELD": None}),
     ("either training samples", lambda s, f: {"TRAINING": None}),
     ("either training samples", lambda s, f: {"TRAINING_RASTER": s.image}),
