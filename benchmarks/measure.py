@@ -44,11 +44,11 @@ def seconds_and_megabytes(command: Sequence[str], stdin: str = "") -> tuple[floa
     return time.perf_counter() - start, int(done.stdout) / 1024
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], digits: int = 1) -> None:
     """In Markdown, a row at a time as each is measured."""
     print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header), flush=True)
     for row in rows:
-        cells = (f"{c:,.1f}" if isinstance(c, float) else str(c) for c in row)
+        cells = (f"{c:,.{digits}f}" if isinstance(c, float) else str(c) for c in row)
         print("| " + " | ".join(cells) + " |", flush=True)
 
 

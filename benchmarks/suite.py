@@ -84,7 +84,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     settings = dict(setting.split("=", 1) for setting in arguments.settings)
-    print_table(["scene", *COLUMNS], rows(arguments.algorithm, settings, arguments.scenes))
+    print_table(["scene", *COLUMNS], rows(arguments.algorithm, settings, arguments.scenes), 2)
 
 
 if __name__ == "__main__":

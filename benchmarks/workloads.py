@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.cluster import KMeans
 
-from kernelcover.core.learn.draws import bootstrap
+from kernelcover.core.learn.draws import bags
 from kernelcover.core.learn.samples import Samples, standardisation
 from tools.geofiles import write_raster
 from tools.headless import run_algorithm
@@ -81,7 +81,7 @@ class Workload:
     def peer_members(self, kind: Any) -> list[Any]:
         """The model's members again, as instances of scikit-learn's or another's `SVC`."""
         samples, rng, members = self.samples, np.random.default_rng(0), []
-        for counts in (bootstrap(samples.labels, rng) for _ in range(MEMBERS)):
+        for counts in bags(samples.labels, MEMBERS, rng):
             drawn = samples[counts > 0]
             members.append(self.svc(kind).fit(drawn.values, drawn.labels, counts[counts > 0]))
         return members

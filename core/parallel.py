@@ -23,7 +23,9 @@ def run_all(
     """`task` of each item, in order, computed on `progress.threads` threads."""
     results = []
     with thread_pool(progress.threads) as pool:
-        for result in stream(pool, task, items, len(items), progress):
+        progress.check()
+        shared = stream(pool, task, items, len(items), progress)
+        for result in shared if progress.threads > 1 else map(task, items):
             results.append(result)
             progress.update(len(results) / len(items))
     return results

@@ -6,6 +6,8 @@ import math
 
 import numpy as np
 
+_LEAST_DRAWS = 50
+
 
 def bootstrap(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """How often each sample is drawn. Each class is drawn from itself, so that none is lost."""
@@ -13,6 +15,21 @@ def bootstrap(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     for label in np.unique(labels):
         own = np.flatnonzero(labels == label)
         counts[own] = np.bincount(rng.integers(len(own), size=len(own)), minlength=len(own))
+    return counts
+
+
+def bags(labels: np.ndarray, members: int, rng: np.random.Generator) -> np.ndarray:
+    """(members, n): bootstraps within each class, balanced so that all samples count equally.
+
+    A small class would miss a third of its few samples in every bag. It gets more draws, each
+    worth less.
+    """
+    counts = np.zeros((members, len(labels)))
+    for label in np.unique(labels):
+        own = np.flatnonzero(labels == label)
+        draws = max(len(own), min(_LEAST_DRAWS, 4 * len(own)))
+        deck = rng.permutation(np.resize(own, members * draws)).reshape(members, draws)
+        np.add.at(counts, (np.arange(members)[:, None], deck), len(own) / draws)
     return counts
 
 

@@ -14,7 +14,7 @@ from ..model.expansion import Classifier, Expansion
 from ..model.kernels import Kernel
 from ..parallel import run_all
 from ..progress import Progress
-from .draws import band_subsets, bootstrap, disjoint_parts
+from .draws import bags, band_subsets, disjoint_parts
 from .samples import Fit, Samples
 from .svm import SvmFitter
 from .tuning import choose_svm_setting
@@ -75,11 +75,11 @@ class SvmEnsemble:
         rng: np.random.Generator,
         progress: Progress,
     ) -> Expansion:
-        fitter = SvmFitter(samples, kernel, overlap=self.method != "disjoint")
+        fitter = SvmFitter(samples, kernel, None, self.method != "disjoint", progress)
         if self.method == "adaboost":
             return _boosted(fitter, samples, cost, self.members, progress)
         if self.method == "bagging":
-            draws = [bootstrap(samples.labels, rng) for _ in range(self.members)]
+            draws = list(bags(samples.labels, self.members, rng))
         elif self.method == "disjoint":
             draws = list(disjoint_parts(samples.labels, self.members, rng))
         else:

@@ -97,13 +97,22 @@ def _least_chances(
 
 def _stand_ins(classifier: Classifier, probes: np.ndarray) -> list[tuple[Expansion, ...]]:
     """The members' mean decisions: on a reduced basis if there is one, and in full."""
-    total = sum(expansion.shares.sum() for expansion in classifier.expansions)
-    means = []
-    for expansion in Engine(replace(classifier, combine="average")).expansions:
-        share = expansion.shares.sum() / total
-        weights, biases = expansion.weights * share, expansion.biases * share
-        means.append(replace(expansion, weights=weights, biases=biases))
-    basis, few = means[0].basis, None
-    if len(means) == 1 and isinstance(basis, KernelBasis) and basis.kernel.name == "rbf":
-        few = reduced(means[0], basis, probes[:, :_FITTING_PROBES], classifier.classes)
-    return [(few,), tuple(means)] if few else [tuple(means)]
+    means = Engine(replace(classifier, combine="average")).expansions
+    fewer = [_reduced(mean, probes[:, :_FITTING_PROBES], classifier.classes) for mean in means]
+    return [_weighted(parts) for parts in ([means] if fewer == means else [fewer, means])]
+
+
+def _reduced(mean: Expansion, probes: np.ndarray, classes: int) -> Expansion:
+    basis = mean.basis
+    if isinstance(basis, KernelBasis) and basis.kernel.name == "rbf":
+        return reduced(mean, basis, probes, classes) or mean
+    return mean
+
+
+def _weighted(means: list[Expansion]) -> tuple[Expansion, ...]:
+    """Each scaled by its share of the votes, so that they add up to the mean of all."""
+    shares = np.concatenate([mean.shares for mean in means])
+    return tuple(
+        replace(mean, weights=mean.weights * share, biases=mean.biases * share)
+        for mean, share in zip(means, shares / shares.sum())
+    )

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from ..progress import Progress
 
 UNFAMILIAR_SHARE = 0.2  # at most, or a cloud would take every point
-_SPACING = 0.3  # of the distance between points that cover the area evenly
+_SPACING = 0.6  # of the distance between points that cover the area evenly
 _FLAT = 0.1  # of the way from 1/K to 1
 _FLAT_OF_TWO = 0.01  # with two classes every close call is near 1/K, too
 _TINY_GAP = 1e-6

@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..blas import single_threaded_blas
+from ..linalg import matmul
+from ..parallel import run_all
+from ..progress import Progress
 from ..dependencies import require
 from ..model.expansion import PAIRWISE, Expansion, KernelBasis
-from ..model.kernels import Kernel
+from ..model.kernels import Kernel, lift_points
 from .samples import Samples
 
 # Up to here one kernel matrix serves every fit; above, it would take more than 130 MB.
 _LARGEST_SHARED_MATRIX = 4000
+_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +42,14 @@ class SvmFitter:
         kernel: Kernel,
         bands: np.ndarray | None = None,
         overlap: bool = True,
+        progress: Progress | None = None,
     ) -> None:
         self._samples, self._kernel = samples, kernel
         self._bands = np.arange(samples.features) if bands is None else bands
         self._values = np.ascontiguousarray(samples.values[:, self._bands])
         shared = overlap and len(samples) <= _LARGEST_SHARED_MATRIX
-        with single_threaded_blas():  # or its idle threads spin on the cores that the fits need
-            self._matrix = kernel.matrix(self._values, self._values) if shared else None
+        progress = progress or Progress(threads=1)
+        self._matrix = _kernel_matrix(kernel, self._values, progress) if shared else None
 
     def fit(self, counts: np.ndarray, cost: float) -> Machine:
         """The SVM of each sample taken `counts` (n,) times. Every class must be among them."""
@@ -83,6 +87,20 @@ class SvmFitter:
         biases = np.array([machine.biases for machine in machines])
         shares = np.ones(len(machines)) if shares is None else shares
         return Expansion(basis, PAIRWISE, weights, biases, shares)
+
+
+def _kernel_matrix(kernel: Kernel, values: np.ndarray, progress: Progress) -> np.ndarray:
+    """In bands of rows, which threads share. Each fills its part of one half, and mirrors it."""
+    matrix = np.empty((len(values), len(values)))
+    vectors, points = kernel.lift_vectors(values), lift_points(values.T)
+
+    def fill(start: int) -> None:
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        half = kernel.activate(matmul(vectors[rows], points[:, start:]))
+        matrix[rows, start:], matrix[start:, rows] = half, half.T
+
+    run_all(fill, range(0, len(values), _ROWS_AT_ONCE), progress.part(0, 0))
+    return matrix
 
 
 def _fit(

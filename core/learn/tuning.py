@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from ..progress import Progress
 from .folds import ALWAYS_TRAINS, assign_folds, splits
 from .samples import Samples
 from .svm import SvmFitter
+from .thinning import draw_by_class
 
 DEFAULT_COST = 10.0
 COST_FACTORS = (1.0, 0.1, 10.0)
 GAMMA_FACTORS = (1.0, 0.25, 4.0)
 FOLDS = 3
+TUNING_SAMPLES = 750
 
 
 def default_gamma(features: int) -> float:
@@ -68,6 +71,7 @@ def choose_svm_setting(
     settings = [(each, price) for each, costs in grid.items() for price in costs]
     if len(settings) == 1:
         return settings[0]
+    samples = _stand_in(samples, seed)
     folds = assign_folds(samples.labels, samples.groups, FOLDS, seed)
     judged = folds != ALWAYS_TRAINS
     correct = np.concatenate(
@@ -80,6 +84,12 @@ def choose_svm_setting(
     return settings[
         best_supported(correct[:, judged], samples.groups[judged], samples.weights[judged])
     ]
+
+
+def _stand_in(samples: Samples, seed: int) -> Samples:
+    """Fewer samples with the same total weight, so that a cost still means the same."""
+    few = samples[draw_by_class(samples.labels, TUNING_SAMPLES, seed)]
+    return replace(few, weights=few.weights * len(samples) / len(few))
 
 
 def _score_costs(

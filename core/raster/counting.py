@@ -15,9 +15,9 @@ def count_codes(codes: np.ndarray, counted: np.ndarray, likely: Sequence[int]) -
     total = np.count_nonzero(counted)
     if len(likely) <= _FEW_CODES:
         matches = (codes == c if total == codes.size else (codes == c) & counted for c in likely)
-        counts = dict(zip(likely, map(np.count_nonzero, matches)))
+        counts = {code: int(np.count_nonzero(match)) for code, match in zip(likely, matches)}
         if sum(counts.values()) == total:
-            return {code: int(count) for code, count in counts.items() if count}
+            return {code: count for code, count in counts.items() if count}
     # Counting the other pixels as 0 is much faster than taking them out.
     counts = _tally((codes if total == codes.size else codes * counted).ravel())
     counts[0] = counts.get(0, 0) - (codes.size - int(total))

@@ -23,7 +23,7 @@ from ...progress import Progress
 from ..folds import ALWAYS_TRAINS, assign_folds, splits
 from ..samples import Fit, Samples
 from ..thinning import DEFAULT_SAMPLES, draw_by_class
-from ..tuning import FOLDS, GAMMA_FACTORS, best_supported, default_gamma
+from ..tuning import FOLDS, GAMMA_FACTORS, TUNING_SAMPLES, best_supported, default_gamma
 from .candidates import KernelDesign
 from .evidence import Hyperprior
 from .solver import Solution, solve
@@ -32,7 +32,6 @@ BASES = ("kernel", "bands")
 
 # Every sample trains, but only this many may become vectors, which keeps time and memory linear.
 MOST_CANDIDATES = DEFAULT_SAMPLES
-_TUNING_SAMPLES = 750
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +118,7 @@ class RelevanceMachine:
         gammas = [default_gamma(samples.features) * factor for factor in GAMMA_FACTORS]
         if self.kernel == "linear":
             return gammas[0]
-        few = samples[draw_by_class(samples.labels, _TUNING_SAMPLES, seed)]
+        few = samples[draw_by_class(samples.labels, TUNING_SAMPLES, seed)]
         folds = assign_folds(few.labels, few.groups, FOLDS, seed)
         trials = [(row, *split) for row in range(len(gammas)) for split in splits(folds)]
         correct = np.zeros((len(gammas), len(few)), bool)
