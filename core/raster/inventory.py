@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -72,6 +71,10 @@ class ClassMap:
         self.classes: ClassReader = ClassReader(source, within.classes.grid if within else grid)
         self._likely: list[int] = []
         self._counted: dict[Window, _Counts] = {}
+        windows = self.classes.grid.windows(self.classes.block, WINDOW_PIXELS)
+        self._window_shape = windows[0].shape
+        self._windows = [w for w in windows if not self.area or self.area.touches(w)]
+        self._cells: dict[Window, list[Cell]] = {}
 
     def __enter__(self) -> ClassMap:
         return self
@@ -89,8 +92,13 @@ class ClassMap:
             inside = self.area.inside(window)
         return codes, valid if inside is None else valid & inside, inside
 
+    def prepare_counting(self) -> None:
+        """Cut the windows into cells of one pixel area, before workers need them."""
+        if self._windows and not self._cells:
+            self._cells = dict(zip(self._windows, Ground(self.classes.grid).cells(self._windows)))
+
     def read_counting(self, window: Window) -> Reading:
-        """`read`, which counts the pixels around `window` too, so that `inventory` need not."""
+        """`read`, which after `prepare_counting` also counts around `window` for `inventory`."""
         home = self._home_of(window)
         if home not in self._cells or home in self._counted or window.within(home) != window:
             return self.read(window)
@@ -101,6 +109,7 @@ class ClassMap:
 
     def inventory(self, progress: Progress) -> Inventory:
         """Read the whole map once."""
+        self.prepare_counting()
         cells: list[Cell] = []
         lots: list[tuple[int, int, int]] = []
         blanks: list[int] = []
@@ -158,18 +167,6 @@ class ClassMap:
         process_windows(find, lambda _, places: found.append(places), list(wanted), progress)
         rows, columns = np.hstack(found)
         return rows, columns
-
-    @cached_property
-    def _cells(self) -> dict[Window, list[Cell]]:
-        """The windows that the area reaches, each cut into cells of one pixel area."""
-        grid = self.classes.grid
-        windows = grid.windows(self.classes.block, WINDOW_PIXELS)
-        windows = [w for w in windows if not self.area or self.area.touches(w)]
-        return dict(zip(windows, Ground(grid).cells(windows)))
-
-    @cached_property
-    def _window_shape(self) -> tuple[int, int]:
-        return self.classes.grid.windows(self.classes.block, WINDOW_PIXELS)[0].shape
 
     def _home_of(self, part: Window) -> Window:
         """The window in which `part` begins."""

@@ -75,6 +75,8 @@ class Observer:
         self, layers: Sequence[tuple[ClassMap, str]], uncertainty: RasterReader | None = None
     ) -> None:
         self._layers, self._uncertainty = layers, uncertainty
+        for layer, _ in layers:
+            layer.prepare_counting()
         self._bar = np.uint64(2**64 - 1)  # a case of higher priority can no longer be kept
 
     def observe(
