@@ -93,7 +93,10 @@ class ClassMap:
         return codes, valid if inside is None else valid & inside, inside
 
     def prepare_counting(self) -> None:
-        """Cut the windows into cells of one pixel area, before workers need them."""
+        """Cut the windows into cells of one pixel area, before workers need them.
+
+        GDAL 3.10.2 can crash where short-lived threads transform coordinates.
+        """
         if self._windows and not self._cells:
             self._cells = dict(zip(self._windows, Ground(self.classes.grid).cells(self._windows)))
 
