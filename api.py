@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from typing import Union
 
 from .core.errors import UserError
@@ -95,14 +96,17 @@ def classify(
     probability: PathLike | None = None,
     by_position: bool = False,
     progress: Progress | None = None,
+    executor: Executor | None = None,
 ) -> Coverage:
     """Write the GeoTIFFs of `image` that are named: classes, uncertainty, probabilities.
 
     `model` is a model or its file. Bands are matched by name where all have one, unless
-    `by_position`. The result counts the pixels `classified`, and gives the `unfamiliar_share`.
+    `by_position`. An `executor` computes the windows, `progress.threads` of them at a time.
+
+    The result counts the pixels `classified`, and gives the `unfamiliar_share`.
     """
     paths = MapPaths(output, uncertainty, probability)
-    coverage = apply_model(model, _imagery(image), paths, progress, by_position)
+    coverage = apply_model(model, _imagery(image), paths, progress, by_position, executor)
     if coverage is None:
         raise UserError("Name at least one raster to write: output, uncertainty or probability.")
     return coverage

@@ -137,10 +137,10 @@ def _train_model(
 
 
 def _log_classes(drawn: TrainingSet, progress: Progress) -> None:
-    counts = zip(np.bincount(drawn.labels), drawn.available, drawn.group_counts())
+    counts = zip(np.bincount(drawn.labels), drawn.available, drawn.group_counts().tolist())
     lines = [
         f"  {item.code} {item.name}".rstrip()
-        + f": {taken:,} of {pixels:,} pixels, in {groups:,} groups"
+        + f": {taken:,} of {pixels:,} pixels, in {groups:,} group{'s' * (groups != 1)}"
         for item, (taken, pixels, groups) in zip(drawn.legend.classes, counts)
     ]
     progress.info(

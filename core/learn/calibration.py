@@ -34,7 +34,7 @@ class Evidence:
 def calibrate(samples: Samples, landmarks: Landmarks, folds: Sequence[Evidence]) -> Confidence:
     """The confidence for a fit with these `landmarks`. `folds` may be empty."""
     # Unseen polygons lie further out than seen ones, but one odd polygon must not set the reach.
-    stretch = 2 + 100 / len(samples)
+    stretch = 4 + 100 / len(samples)
     weights: Sequence[float] = _EXPECTED
     if folds:
         rows, probabilities, distances, remoteness = (

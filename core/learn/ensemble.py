@@ -75,7 +75,8 @@ class SvmEnsemble:
         rng: np.random.Generator,
         progress: Progress,
     ) -> Expansion:
-        fitter = SvmFitter(samples, kernel, None, self.method != "disjoint", progress)
+        overlap = self.method in ("bagging", "adaboost")
+        fitter = SvmFitter(samples, kernel, None, overlap, progress)
         if self.method == "adaboost":
             return _boosted(fitter, samples, cost, self.members, progress)
         if self.method == "bagging":

@@ -60,7 +60,18 @@ def _prototypes(
     gaps = np.square(values - prototypes[owners]).sum(axis=1)
     usual = max(np.quantile(gaps, 0.95), _LEAST_VARIANCE * samples.features)
     # A rare and varied class has few prototypes, which must reach further.
-    return prototypes, np.maximum(2 * _means(gaps[:, None], owners)[:, 0], usual)
+    unseen = _gaps_if_left_out(gaps, owners, prototypes)
+    by_class = [np.median(unseen[samples.labels == label]) for label in range(len(centres))]
+    radii = _means(np.take(by_class, samples.labels)[:, None], owners)[:, 0]
+    return prototypes, np.maximum(radii, usual)
+
+
+def _gaps_if_left_out(gaps: np.ndarray, owners: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
+    """A sample draws its prototype toward itself, and a lone sample is its own."""
+    sizes = np.bincount(owners)[owners]
+    apart = np.array([np.square(prototypes - each).sum(axis=1) for each in prototypes])
+    next_nearest = np.sort(apart, axis=1)[:, min(1, len(apart) - 1)]
+    return np.where(sizes > 1, gaps * (sizes / np.maximum(sizes - 1, 1)) ** 2, next_nearest[owners])
 
 
 def _nearest(values: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

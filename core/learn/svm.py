@@ -100,6 +100,8 @@ def _kernel_matrix(kernel: Kernel, values: np.ndarray, progress: Progress) -> np
         matrix[rows, start:], matrix[start:, rows] = half, half.T
 
     run_all(fill, range(0, len(values), _ROWS_AT_ONCE), progress.part(0, 0))
+    if kernel.name == "rbf":
+        np.fill_diagonal(matrix, 1)  # exactly, so that LIBSVM takes the steps that it would alone
     return matrix
 
 

@@ -58,7 +58,12 @@ def tally(labels: np.ndarray, shares: np.ndarray, classes: int) -> np.ndarray:
 
 def elect(votes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     """The class with the most votes; probability breaks ties. Both are (classes, n)."""
-    return first_highest(np.where(votes >= votes.max(axis=0) * (1 - 1e-5), probabilities, -1))
+    return most_probable(probabilities * (votes >= votes.max(axis=0) * (1 - 1e-5)))
+
+
+def most_probable(probabilities: np.ndarray) -> np.ndarray:
+    """Far out, odds reach their cap and classes tie. The first wins then, whatever the rounding."""
+    return first_highest(probabilities >= probabilities.max(axis=0) * (1 - 1e-4))
 
 
 def to_probabilities(outputs: np.ndarray, link: str, classes: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .decisions import elect, first_highest, member_labels, tally, to_probabilities
+from .decisions import elect, member_labels, most_probable, tally, to_probabilities
 from .evaluate import Evaluator, quickest_form
 from .expansion import PAIRWISE, Classifier, Expansion
 
@@ -52,7 +52,7 @@ class Engine:
             mean = sum(decisions[1:], decisions[0]) / svm_share
             probabilities += svm_share * to_probabilities(mean, PAIRWISE, self.classes)
         probabilities /= probabilities.sum(axis=0)
-        labels = elect(votes, probabilities) if self._votes else first_highest(probabilities)
+        labels = elect(votes, probabilities) if self._votes else most_probable(probabilities)
         return labels, probabilities
 
 

@@ -2,11 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
+from typing import Any, TypeVar
+
 import numpy as np
 from osgeo import gdal, osr
 
 from ..errors import UserError
 from .access import gdal_errors
+
+Result = TypeVar("Result")
+
+_PROJECTION_THREAD = ThreadPoolExecutor(1, thread_name_prefix="kernelcover-projection")
+
+
+def on_projection_thread(function: Callable[..., Result]) -> Callable[..., Result]:
+    """For every function that makes a transformation. It must not call another such.
+
+    GDAL caches transformations, and 3.10 crashes on reusing one whose thread has ended.
+    """
+
+    @wraps(function)
+    def call(*arguments: Any) -> Result:
+        return _PROJECTION_THREAD.submit(function, *arguments).result()
+
+    return call
 
 
 def spatial_reference(crs: str) -> osr.SpatialReference:
@@ -42,6 +64,7 @@ def transformation(source: str, target: str) -> osr.CoordinateTransformation | N
         return osr.CoordinateTransformation(spatial_reference(source), spatial_reference(target))
 
 
+@on_projection_thread
 def transform_points(
     x: np.ndarray, y: np.ndarray, source: str, target: str
 ) -> tuple[np.ndarray, np.ndarray]:

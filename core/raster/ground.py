@@ -7,7 +7,7 @@ from osgeo import gdal, osr
 
 from ..errors import UserError
 from .access import gdal_errors
-from .crs import spatial_reference
+from .crs import on_projection_thread, spatial_reference
 from .grid import Grid, Window
 
 _LATTICE = 65  # points along a side at which the grid's distortion is surveyed
@@ -81,6 +81,7 @@ class Ground:
         height, width = np.ceil(sides / counts).astype(int)
         return int(height), int(width), typical
 
+    @on_projection_thread
     def _in_space(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Metres (n, 3) from the centre of the ellipsoid, where no meridian or pole is special."""
         with gdal_errors():

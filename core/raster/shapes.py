@@ -11,7 +11,7 @@ from osgeo import gdal, ogr
 
 from ..progress import Progress
 from .access import gdal_errors
-from .crs import transformation
+from .crs import on_projection_thread, transformation
 from .grid import Grid, Window
 
 
@@ -88,6 +88,7 @@ class PlacedShapes:
         return rows, columns
 
 
+@on_projection_thread
 def reprojected(shapes: Shapes, crs: str, progress: Progress) -> Shapes:
     """`shapes` in another CRS."""
     convert = transformation(shapes.crs, crs)
