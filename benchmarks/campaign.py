@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal, ogr
 
+from kernelcover.core.raster.access import gdal_errors
 from tools.geofiles import (
     box,
     point,
@@ -56,17 +57,24 @@ def statlog_site(folder: Path, seed: int) -> Site:
     )
 
 
+def slovenia_image(folder: Path) -> Path:
+    """A copy, because QGIS writes statistics into a VRT that it opens."""
+    with gdal_errors():
+        gdal.Translate(str(folder / "image.tif"), str(SHARED / "suite/slovenia/image.vrt"))
+    return folder / "image.tif"
+
+
 def slovenia_blocks_site(folder: Path, seed: int) -> Site:
     """The suite's splits in turn: labels come from half of the blocks, and the rest judge."""
     suite = SHARED / "suite/slovenia"
     test = read_raster(suite / f"test_{seed % 3}.tif")
     truth = read_raster(SHARED / "data/slovenia_sentinel2/lulc_reference.tif")
-    return Site(suite / "image.vrt", suite / f"train_{seed % 3}.gpkg", truth * (test == 0), test)
+    return Site(slovenia_image(folder), suite / f"train_{seed % 3}.gpkg", truth * (test == 0), test)
 
 
 def slovenia_pixels_site(folder: Path, seed: int) -> Site:
     """Labels come from anywhere in the scene, as they do in use: from every other pixel."""
-    image = SHARED / "suite/slovenia/image.vrt"
+    image = slovenia_image(folder)
     truth = read_raster(SHARED / "data/slovenia_sentinel2/lulc_reference.tif")
     in_pool = np.indices(truth.shape).sum(axis=0) % 2 == seed % 2
     transform = raster_info(image)["geoTransform"]

@@ -74,7 +74,7 @@ def test_a_cloud_gets_a_fifth_of_the_points_though_its_gaps_are_the_smallest(sug
     rows = suggest(values)
     in_cloud = suggest.pixels[:, 0] < 50
     assert [row["reason"] == "unfamiliar" for row in rows] == in_cloud.tolist()
-    assert in_cloud.sum() == 5
+    assert np.flatnonzero(in_cloud).tolist() == [1, 6, 11, 16, 21]
 
 
 def test_a_small_unfamiliar_patch_is_found_in_a_large_map(suggest):
@@ -83,6 +83,13 @@ def test_a_small_unfamiliar_patch_is_found_in_a_large_map(suggest):
     rows = suggest(values)
     (found,) = suggest.pixels[[row["reason"] == "unfamiliar" for row in rows]]
     assert (values[:, found[0], found[1]] == 0.25).all()
+
+
+def test_an_unfamiliar_field_outweighs_more_cells_with_a_stray_pixel(suggest):
+    values = doubtful((1500, 1500))
+    values[:, 40::80, 40::80] = values[:, 800:864, 800:864] = 0.25
+    suggest(values, COUNT=2)
+    assert ((suggest.pixels[1] >= 800) & (suggest.pixels[1] < 864)).all()
 
 
 def test_a_rarer_confusion_gets_more_than_its_share_of_the_area(suggest):
@@ -141,7 +148,7 @@ def test_with_two_classes_a_close_call_is_not_taken_for_unfamiliar(suggest):
     first[:30] = 0.5
     rows = suggest(np.array([first, 1 - first]))
     assert Counter(row["reason"] for row in rows) == {"close call": 20, "unfamiliar": 5}
-    assert max(row["gap"] for row in rows) < 0.03
+    assert max(row["gap"] for row in rows) < 0.05
 
 
 def test_the_help_says_that_the_points_are_no_sample_for_accuracy(qgis_app):

@@ -114,7 +114,7 @@ def _candidates(
     pixel_area = abs(a * d - b * c)
     places = np.column_stack(grid.to_map(doubts.rows + 0.5, doubts.columns + 0.5))
     clearances = _clearances(places, known, grid, math.sqrt(pixel_area), progress)
-    facts = doubts.rivals, doubts.gaps, doubts.unfamiliar
+    facts = doubts.rivals, doubts.gaps, doubts.unfamiliar, doubts.sizes
     return Candidates(places, *facts, clearances, labelled, doubts.pixels * pixel_area)
 
 
@@ -148,7 +148,7 @@ def _log(found: Sequence[Suggestion], count: int, doubts: Doubts, progress: Prog
     if len(pairs) > _PAIRS_LOGGED:
         lines.append(f"  and {len(pairs) - _PAIRS_LOGGED:,} more pairs")
     lines.append(
-        f"  unfamiliar, as {doubts.unfamiliar_pixels / doubts.pixels:.1%} of the pixels are: "
+        f"  unfamiliar, as {doubts.unfamiliar_share:.1%} of the pixels are: "
         f"{len(found) - sum(pairs.values()):,}"
     )
     advice = "They are for training. Being the hardest places, they are no sample for accuracy."

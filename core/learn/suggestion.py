@@ -6,13 +6,14 @@ import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from ..progress import Progress
 
-UNFAMILIAR_SHARE = 0.2  # at most, or a cloud would take every point
+_UNFAMILIAR_EVERY = 5  # points; with no limit, a cloud would take them all
 _SPACING = 0.6  # of the distance between points that cover the area evenly
 _FLAT = 0.1  # of the way from 1/K to 1
 _FLAT_OF_TWO = 0.01  # with two classes every close call is near 1/K, too
@@ -24,13 +25,14 @@ class Candidates:
     """`places` (n, 2) in map units, and their `rivals` (2, n) with the `gaps` (n,) between them.
 
     `clearances` (n,) are distances to the nearest labelled feature, of which there are `labelled`.
-    `area` is that of the region which the candidates stand for.
+    Each stands for `sizes` (n,) pixels, and all together for `area`.
     """
 
     places: np.ndarray
     rivals: np.ndarray
     gaps: np.ndarray
     unfamiliar: np.ndarray
+    sizes: np.ndarray
     clearances: np.ndarray
     labelled: int
     area: float
@@ -62,21 +64,29 @@ def pick(
     queues = _Queues(candidates, seed)
     apart = _SPACING * math.sqrt(candidates.area / count)
     away = _SPACING * math.sqrt(candidates.area / (count + candidates.labelled))
+    # Unfamiliar ground is new however near it lies to a label.
+    wanted_clearances = np.where(candidates.unfamiliar, away / 4, away)
     picks: list[int] = []
     for easing in (1, 1 / 2, 1 / 4, 0):
         # A place at exactly the least distance is allowed.
         radius = max(apart * easing, min_distance) * (1 - 1e-9)
-        free = candidates.clearances >= max(away * easing, min_distance)
+        free = candidates.clearances >= np.maximum(wanted_clearances * easing, min_distance)
         picks = []
-        for index in queues.in_turn(free):
+        for index in queues.in_turn(free, count):
             progress.check()
             picks.append(index)
             free[tree.query_ball_point(candidates.places[index], radius)] = False
             if len(picks) == count:
-                return np.array(picks)
-        if apart * easing <= min_distance:
+                break
+        if len(picks) == count or apart * easing <= min_distance:
             break
-    return np.array(picks, np.intp)
+    return _interleaved(np.array(picks, np.intp), candidates.unfamiliar[picks])
+
+
+def _interleaved(picks: np.ndarray, unfamiliar: np.ndarray) -> np.ndarray:
+    """In an order of which any first part has its share of both kinds."""
+    ranks = np.where(unfamiliar, np.cumsum(unfamiliar), np.cumsum(~unfamiliar)) - 1
+    return picks[np.argsort(np.where(unfamiliar, ranks * (_UNFAMILIAR_EVERY - 1) + 0.5, ranks))]
 
 
 class _Queues:
@@ -85,22 +95,23 @@ class _Queues:
     def __init__(self, candidates: Candidates, seed: int) -> None:
         shuffled = np.random.default_rng(seed).permutation(len(candidates.gaps))
         strange = candidates.unfamiliar[shuffled]
-        self._gaps, self._unfamiliar, close = candidates.gaps, shuffled[strange], shuffled[~strange]
+        self._gaps, unfamiliar, close = candidates.gaps, shuffled[strange], shuffled[~strange]
+        # Exponential waits, so that each pixel has the same chance, and a patch beats a stray.
+        waits = -np.log1p(-(np.arange(len(unfamiliar)) + 0.5) / max(len(unfamiliar), 1))
+        self._unfamiliar = unfamiliar[np.argsort(waits / candidates.sizes[unfamiliar])]
         low, high = np.sort(candidates.rivals[:, close], axis=0)
         pairs = low * (high.max(initial=0) + 1) + high
         order = np.lexsort((self._gaps[close], pairs))
         self._by_pair = np.split(close[order], np.flatnonzero(np.diff(pairs[order])) + 1)
 
-    def in_turn(self, free: np.ndarray) -> Iterator[int]:
-        """The next candidate that is `free` at the time it is asked for."""
-        unfamiliar, close = _free_of(self._unfamiliar, free), self._close_calls(free)
-        for turn in range(len(free)):
-            due = turn % round(1 / UNFAMILIAR_SHARE) == 1
-            first, second = (unfamiliar, close) if due else (close, unfamiliar)
-            index = next(first, None)
-            if index is None and (index := next(second, None)) is None:
-                return
-            yield index
+    def in_turn(self, free: np.ndarray, count: int) -> Iterator[int]:
+        """The next candidate that is `free` at the time it is asked for.
+
+        The unfamiliar get their share first, or a close call could crowd out a small patch.
+        """
+        unfamiliar = _free_of(self._unfamiliar, free)
+        share = len(range(1, count, _UNFAMILIAR_EVERY))
+        return chain(islice(unfamiliar, share), self._close_calls(free), unfamiliar)
 
     def _close_calls(self, free: np.ndarray) -> Iterator[int]:
         """A pair's gaps count once more for each point that it has.
