@@ -111,10 +111,10 @@ def orfeo(_: list[str]) -> None:
         command = best_seconds(lambda: results_of(qgis_process("applymodel", **parameters)), 2)
         inside = best_seconds(partial(run_algorithm, "applymodel", **parameters), 2)
         rows = [["KernelCover, in QGIS", inside, "", ""], ["by qgis_process", command, "", ""]]
-        for classifier in ("rf", "libsvm"):
-            model = folder / f"{classifier}.txt"
+        for classifier in ("rf", "libsvm", "libsvm -classifier.libsvm.k rbf"):
+            model = folder / "otb.txt"
             _otb("TrainImagesClassifier", "-io.il", small, "-io.vd", polygons, "-sample.vfn", "id",
-                 "-classifier", classifier, "-io.out", model)  # fmt: skip
+                 "-classifier", *classifier.split(), "-io.out", model)  # fmt: skip
             arguments = "-in", large, "-model", model, "-out", folder / "otb.tif"
             seconds = best_seconds(partial(_otb, "ImageClassifier", *arguments), 1)
             rows.append(

@@ -10,7 +10,9 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+from tools.shareddata import working_copy
+
+SHARED = working_copy()
 
 
 def best_seconds(task: Callable[[], object], repeats: int = 3) -> float:
@@ -60,4 +62,5 @@ def machine() -> str:
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
     blas = {f"{p['internal_api']} {p['version']} ({p.get('architecture')})" for p in pools}
-    return f"{named[1] if named else platform.processor()}, {os.cpu_count()} cores; {', '.join(sorted(blas))}"
+    cpu = named[1] if named else platform.processor()
+    return f"{cpu}, {os.cpu_count()} cores; {', '.join(sorted(blas))}"

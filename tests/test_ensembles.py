@@ -28,7 +28,8 @@ def fit(values, labels, method, threads=1, **settings):
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_adaboost_is_scikit_learns_samme(classes):
-    values, labels = blobs(classes, 50, spread=1.5)
+    # No sample of this draw lies within the solver's tolerance of a boundary, where it could flip.
+    values, labels = blobs(classes, 50, spread=1.5, seed=1)
     ours = fit(values, labels, "adaboost", members=4).classifier
     # scikit-learn's weights sum to 1, and ours average 1.
     theirs = AdaBoostClassifier(SVC(gamma=0.3, C=2.0 * len(labels)), n_estimators=4)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..linalg import matmul
-from ..parallel import run_all
-from ..progress import Progress
 from ..dependencies import require
+from ..linalg import matmul
 from ..model.expansion import PAIRWISE, Expansion, KernelBasis
 from ..model.kernels import Kernel, lift_points
+from ..parallel import run_all
+from ..progress import Progress
 from .samples import Samples
 
 # Up to here one kernel matrix serves every fit; above, it would take more than 130 MB.
@@ -49,26 +50,23 @@ class SvmFitter:
         self._values = np.ascontiguousarray(samples.values[:, self._bands])
         shared = overlap and len(samples) <= _LARGEST_SHARED_MATRIX
         progress = progress or Progress(threads=1)
-        self._matrix = _kernel_matrix(kernel, self._values, progress) if shared else None
+        self._order = np.argsort(samples.labels, kind="stable")  # LIBSVM then reads in order
+        self._data = self._values[self._order]
+        self._settings: dict[str, Any] = {"kernel": "precomputed"}
+        if shared:
+            self._data = _kernel_matrix(kernel, self._data, progress)
+        else:
+            self._settings = {"kernel": kernel.name, "gamma": kernel.gamma, "degree": kernel.degree}
+            self._settings["coef0"] = 1.0 if kernel.name == "poly" else 0.0
 
     def fit(self, counts: np.ndarray, cost: float) -> Machine:
         """The SVM of each sample taken `counts` (n,) times. Every class must be among them."""
-        return self.fit_each(counts, [cost])[0]
-
-    def fit_each(self, counts: np.ndarray, costs: Sequence[float]) -> list[Machine]:
-        """`fit` for several costs."""
-        labels, kernel = self._samples.labels, self._kernel
-        rows = np.flatnonzero(counts)
-        rows = rows[np.argsort(labels[rows], kind="stable")]  # LIBSVM then reads in order
-        weights = (counts * self._samples.weights)[rows]
-        settings: dict[str, Any] = {"kernel": "precomputed"}
-        if self._matrix is None:
-            data = self._values[rows]
-            settings = {"kernel": kernel.name, "gamma": kernel.gamma, "degree": kernel.degree}
-            settings["coef0"] = 1.0 if kernel.name == "poly" else 0.0
-        else:
-            data = self._matrix.take(rows, axis=0).take(rows, axis=1)
-        return [_fit(data, labels[rows], weights, rows, C=cost, **settings) for cost in costs]
+        labels, weights = self._samples.labels, counts * self._samples.weights
+        # LIBSVM drops samples of weight 0, which saves copying the others out of the matrix.
+        svc = _fit(self._data, labels[self._order], weights[self._order], C=cost, **self._settings)
+        rows = self._order[weights[self._order] > 0] if _support_skips_dropped() else self._order
+        sign = -1 if self._samples.classes == 2 else 1  # scikit-learn flips LIBSVM's signs then
+        return Machine(rows[svc.support_], sign * svc.dual_coef_, sign * svc.intercept_)
 
     def expansion(self, machines: Sequence[Machine], shares: np.ndarray | None = None) -> Expansion:
         """The machines as members on one basis, which has each distinct support vector once."""
@@ -105,10 +103,12 @@ def _kernel_matrix(kernel: Kernel, values: np.ndarray, progress: Progress) -> np
     return matrix
 
 
-def _fit(
-    data: np.ndarray, labels: np.ndarray, weights: np.ndarray, rows: np.ndarray, **settings: Any
-) -> Machine:
+def _fit(data: np.ndarray, labels: np.ndarray, weights: np.ndarray, **settings: Any) -> Any:
     with require("sklearn").config_context(assume_finite=True, skip_parameter_validation=True):
-        svc = require("sklearn.svm").SVC(random_state=0, **settings).fit(data, labels, weights)
-    sign = -1 if len(svc.classes_) == 2 else 1  # scikit-learn flips LIBSVM's signs for two classes
-    return Machine(rows[svc.support_], sign * svc.dual_coef_, sign * svc.intercept_)
+        return require("sklearn.svm").SVC(random_state=0, **settings).fit(data, labels, weights)
+
+
+@cache
+def _support_skips_dropped() -> bool:
+    """Whether `support_` counts only samples of some weight: so far yes, but it is undocumented."""
+    return bool(_fit(np.eye(3), np.array([0, 0, 1]), np.array([0.0, 1, 1])).support_.max() == 1)

@@ -99,7 +99,8 @@ def _score_costs(
     correct = np.zeros((len(costs), len(samples)), bool)
     for train, test in splits(folds):
         progress.check()
-        machines = fitter.fit_each(np.bincount(train, minlength=len(samples)), costs)
+        counts = np.bincount(train, minlength=len(samples))
+        machines = [fitter.fit(counts, cost) for cost in costs]
         rivals = Classifier(samples.classes, (fitter.expansion(machines),))
         correct[:, test] = (
             member_predictions(rivals, samples.values[test].T) == samples.labels[test]

@@ -10,8 +10,8 @@ from ..linalg import matmul
 
 KERNELS = ("rbf", "poly", "linear", "sigmoid")
 
-# exp(-50) is 2e-22: nothing beside a bias, yet far from the denormals that stall the CPU.
-LOWEST_EXPONENT = -50.0
+# exp(-70) is 4e-31: nothing beside a bias, yet above the denormals that stall the CPU.
+LOWEST_EXPONENT = -70.0
 
 
 @dataclass(frozen=True)

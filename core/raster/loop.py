@@ -7,6 +7,8 @@ from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from typing import TypeVar
 
+import numpy as np
+
 from ..parallel import stream, thread_pool
 from ..progress import Progress
 from .grid import Grid, Window
@@ -36,6 +38,9 @@ def process_windows(
     Without `executor` the workers are `progress.threads` threads. With one, that many windows
     are kept under way, and `compute` must be able to reach its workers.
     """
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Until then it hands
+    # each back to the system, and a fifth of the time goes into page faults.
+    np.empty(30 << 20, np.uint8)
     with ExitStack() as cleanup:
         workers = executor or cleanup.enter_context(thread_pool(progress.threads))
         results = stream(workers, compute, windows, progress.threads + 2, progress)
