@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Union
@@ -21,7 +21,7 @@ from ..progress import Progress
 from .area import AreaMask
 from .classmap import DIGEST_KEY, class_encoding, class_writer, store_legend
 from .features import FeatureReader
-from .grid import Window
+from .grid import Grid, Window
 from .loop import plan_windows, process_windows
 from .writer import Write, raster_writer
 
@@ -149,19 +149,12 @@ def classify(
         task = replace(task, check=progress.check)
     # The same windows whatever is written, so that another output cannot change a class.
     floats = len(features.stack) + len(features) + len(model.legend)
+    windows = plan_windows(grid, features.stack.block, floats)
     with ExitStack() as files:
-        writers: dict[str, Write] = {}
-        describe = partial(store_legend, legend=model.legend)
-        for name, path in paths.wanted().items():
-            digest = {DIGEST_KEY: str(model.training.get("digest", ""))}
-            bands = model.legend.titles if name == "probability" else [name]
-            writers[name] = files.enter_context(
-                class_writer(staging, path, grid, model.legend, digest)
-                if name == "classes"
-                else raster_writer(
-                    staging, path, grid, bands, describe=describe if name == "probability" else None
-                )
-            )
+        writers = {
+            name: files.enter_context(_writer(name, path, model, grid, windows[0], staging))
+            for name, path in paths.wanted().items()
+        }
 
         def write(window: Window, result: tuple[dict[str, np.ndarray], Coverage]) -> None:
             for name, values in result[0].items():
@@ -169,12 +162,24 @@ def classify(
             total.classified += result[1].classified
             total.unfamiliar += result[1].unfamiliar
 
-        process_windows(
-            task, write, plan_windows(grid, features.stack.block, floats), progress, executor
-        )
+        process_windows(task, write, windows, progress, executor)
     if not total.classified:
         raise UserError(
             "No pixel to classify has data in every band. Check the image's nodata, the mask, "
             "the area and the extent."
         )
     return total
+
+
+def _writer(
+    name: str, path: PathLike, model: Model, grid: Grid, first_window: Window, staging: Staging
+) -> AbstractContextManager[Write]:
+    if name == "classes":
+        digest = {DIGEST_KEY: str(model.training.get("digest", ""))}
+        return class_writer(staging, path, grid, model.legend, digest)
+    if name == "uncertainty":
+        return raster_writer(staging, path, grid, [name])
+    describe = partial(store_legend, legend=model.legend)
+    return raster_writer(
+        staging, path, grid, model.legend.titles, describe=describe, first_window=first_window
+    )

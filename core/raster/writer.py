@@ -19,7 +19,7 @@ from .truncation import check_tiles
 Write = Callable[[Window, np.ndarray], None]
 
 _OVERVIEWS_FROM = 2048  # pixels along the longer side
-_LARGEST_TILE_ROW = 64 << 20  # bytes
+_LARGEST_TILE_ROW = 192 << 20  # bytes
 _TILE_STEP = 16  # TIFF wants tiles in multiples of this
 
 
@@ -52,7 +52,8 @@ def raster_writer(
         return unwritable(path, error)
 
     staged = staging.path(path)
-    heavy = TILE * grid.width * len(band_names) * np.dtype(dtype).itemsize > _LARGEST_TILE_ROW
+    tile_row = TILE * grid.width * len(band_names) * np.dtype(dtype).itemsize
+    heavy = tile_row > min(_LARGEST_TILE_ROW, gdal.GetCacheMax() // 2)
     shape = first_window.shape if first_window and heavy else None
     with gdal_errors(explain):
         dataset = _create(staged, grid, band_names, np.dtype(dtype), nodata, shape)
