@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import is_dataclass
 from typing import Union
 
 from .core.errors import UserError
@@ -18,7 +19,6 @@ from .core.learn.ensemble import SvmEnsemble
 from .core.learn.rvm.learner import RelevanceMachine
 from .core.learn.samples import Learner
 from .core.learn.selective import SelectiveEnsemble
-from .core.learn.settings import check_learner, check_settings
 from .core.model.file import load_model
 from .core.model.model import Model
 from .core.outputs import PathLike, check_outputs
@@ -26,6 +26,7 @@ from .core.progress import Progress
 from .core.raster.access import RasterSource
 from .core.raster.classify import Coverage, MapPaths
 from .core.raster.stack import Imagery
+from .core.settings import check_settings
 
 __all__ = [
     "Imagery",
@@ -73,7 +74,7 @@ def train(
     The result has the `model`, and its `accuracy` with `value`, `low` and `high`.
     """
     learner = learner or SvmEnsemble()
-    check_learner(learner)
+    _check_learner(learner)
     check_settings(
         max_samples=max_samples, balance=balance, edge=edge, smoothing=smoothing, seed=seed
     )
@@ -110,6 +111,12 @@ def classify(
     if coverage is None:
         raise UserError("Name at least one raster to write: output, uncertainty or probability.")
     return coverage
+
+
+def _check_learner(learner: Learner) -> None:
+    if isinstance(learner, type) or not is_dataclass(learner):
+        raise UserError(f"{learner!r} is not a learner. Give one such as RelevanceMachine().")
+    check_settings(**vars(learner))
 
 
 def _imagery(image: Image) -> Imagery:

@@ -14,15 +14,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .core import limits
 from .core.errors import UserError
-from .core.learn.clustering import DEFAULT_FUZZINESS
 from .core.learn.ensemble import SvmEnsemble
 from .core.learn.rvm.learner import RelevanceMachine
 from .core.learn.samples import Learner, Samples, standardisation
 from .core.learn.selective import SelectiveEnsemble
-from .core.learn.settings import check_learner
 from .core.learn.validation import train
 from .core.model.model import Predictor
 from .core.progress import Progress
+from .core.settings import DEFAULT_FUZZINESS, check_settings
 
 __all__ = ["RVMClassifier", "SVMEnsembleClassifier", "SelectiveEnsembleClassifier"]
 
@@ -41,8 +40,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         """
         settings = self.get_params()
         del settings["random_state"], settings["n_jobs"]
+        check_settings(**settings)
         learner = type(self)._learner(**settings)
-        check_learner(learner)
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         check_consistent_length(X, groups)

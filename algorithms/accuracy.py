@@ -13,7 +13,9 @@ from ..core.errors import UserError
 from ..core.progress import Progress
 from . import parameters as p
 from . import reference
+from .area import area_parameter, read_area
 from .base import Algorithm
+from .maps import map_parameter, uncertainty_parameter
 from .parameters import Parameter, tr
 
 if TYPE_CHECKING:
@@ -56,15 +58,10 @@ class Accuracy(Algorithm):
 
     def parameters(self) -> Iterable[Parameter]:
         return [
-            reference.map_parameter(),
+            map_parameter(),
             *reference.reference_parameters(),
-            p.raster(
-                "UNCERTAINTY",
-                tr("Uncertainty of the map"),
-                tr("1 minus the probability of the mapped class, from 0 to 1."),
-                optional=True,
-            ),
-            *p.advanced(reference.area_parameter(), *_strata_parameters()),
+            uncertainty_parameter(tr("1 minus the probability of the mapped class, from 0 to 1.")),
+            *p.advanced(area_parameter(), *_strata_parameters()),
             *_outputs(),
         ]
 
@@ -85,7 +82,7 @@ class Accuracy(Algorithm):
         found, errors = assess_map(
             inputs.raster("INPUT"),
             samples,
-            reference.read_area(inputs, progress),
+            read_area(inputs, progress),
             inputs.optional_raster("UNCERTAINTY"),
             replace(given, raster=inputs.optional_raster("STRATUM_RASTER")),
             progress.part(0, 0.9),
@@ -135,7 +132,7 @@ def _outputs() -> list[Parameter]:
             tr("Mapped and estimated hectares, and area-weighted accuracies."),
             _TABLES,
         ),
-        reference.json_output(),
+        p.json_output(),
     ]
 
 

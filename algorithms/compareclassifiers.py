@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, ClassVar
 from ..core.dependencies import check_installed
 from ..core.errors import UserError
 from ..core.progress import Progress
+from ..core.settings import RIVAL_TITLES
 from . import imagery, samples
 from . import parameters as p
 from .base import Algorithm
+from .kernels import cost_parameter, kernel_parameters, kernel_settings
 from .parameters import LABEL_FIELD, Parameter, tr
-from .reference import json_output
-from .trainer import kernel_parameters, kernel_settings, svm_parameters
+from .reference import reference_raster_parameter
 
 if TYPE_CHECKING:
     from ..core.jobs.reference import Reference
     from .inputs import Inputs
     from .results import Results
 
-USUAL = ("rvm", "svm", "bagging", "fcm", "lda", "decision_tree", "neural_network", "random_forest")
-FURTHER = ("adaboost", "disjoint", "subspace", "clusen", "gasen", "qda")
+_USUAL = ("rvm", "svm", "bagging", "fcm", "lda", "decision_tree", "neural_network", "random_forest")
 
 
 class CompareClassifiers(Algorithm):
@@ -51,8 +51,8 @@ class CompareClassifiers(Algorithm):
                     "bagging, adaboost, disjoint and subspace are SVM ensembles; fcm, clusen and "
                     "gasen selective ones; lda and qda discriminant analysis."
                 ),
-                (*USUAL, *FURTHER),
-                USUAL,
+                list(RIVAL_TITLES),
+                _USUAL,
             ),
             *_test_parameters(),
             *p.advanced(
@@ -63,13 +63,13 @@ class CompareClassifiers(Algorithm):
                     "none",
                 ),
                 *kernel_parameters(),
-                *(item for item in svm_parameters() if item.name() == "COST"),
+                cost_parameter(),
             ),
             *imagery.imagery_parameters(),
             *samples.sampling_parameters(),
             *p.advanced(p.seed()),
             p.report_output(tr("The classifiers side by side."), by_default=True),
-            json_output(),
+            p.json_output(),
         ]
 
     def check(self, inputs: Inputs) -> None:
@@ -119,18 +119,12 @@ def _test_parameters() -> list[Parameter]:
             "REFERENCE",
         ),
         *p.advanced(
-            p.raster(
-                "REFERENCE_RASTER",
-                tr("Reference raster (instead of samples)"),
-                tr("Class codes on any grid. Nodata is unlabelled; with no nodata value, 0 is."),
-                optional=True,
-            ),
-            p.real(
+            reference_raster_parameter(),
+            p.setting(
                 "HOLDOUT",
                 tr("Share of polygons to test on (0 to 0.9)"),
                 tr("Of each class. It is used only where there is no reference."),
                 0.33,
-                most=0.9,
             ),
         ),
     ]
@@ -147,4 +141,5 @@ def _read_reference(inputs: Inputs, progress: Progress) -> Reference | None:
     if layer is None:
         return inputs.optional_raster("REFERENCE_RASTER")
     group = inputs.text("GROUP_FIELD")
-    return layer.labelled(_reference_field(inputs), progress, "", group * layer.has_field(group))
+    group = group if layer.has_field(group) else ""
+    return layer.labelled(_reference_field(inputs), progress, group_field=group)

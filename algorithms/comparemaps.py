@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, ClassVar
 from ..core.progress import Progress
 from . import parameters as p
 from . import reference
+from .area import area_parameter, read_area
 from .base import Algorithm
+from .maps import map_parameter
 from .parameters import Parameter, tr
 
 if TYPE_CHECKING:
@@ -38,12 +40,12 @@ class CompareMaps(Algorithm):
 
     def parameters(self) -> Iterable[Parameter]:
         return [
-            reference.map_parameter(tr("Map A")),
-            reference.map_parameter(tr("Map B"), "INPUT_B"),
+            map_parameter(tr("Map A")),
+            map_parameter(tr("Map B"), "INPUT_B"),
             *reference.reference_parameters(),
-            *p.advanced(reference.area_parameter()),
+            *p.advanced(area_parameter()),
             p.report_output(tr("The test, and each class in the two maps."), by_default=True),
-            reference.json_output(),
+            p.json_output(),
         ]
 
     def check(self, inputs: Inputs) -> None:
@@ -56,7 +58,7 @@ class CompareMaps(Algorithm):
         found = compare_maps(
             [inputs.raster("INPUT"), inputs.raster("INPUT_B")],
             samples,
-            reference.read_area(inputs, progress),
+            read_area(inputs, progress),
             given,
             progress,
         )

@@ -10,12 +10,12 @@ from qgis.core import QgsProcessingParameterBand, QgsProcessingParameterExtent
 from ..core.errors import UserError
 from ..core.progress import Progress
 from . import parameters as p
+from .area import area_parameter, read_area
 from .parameters import Parameter, tr
 
 if TYPE_CHECKING:
     from ..core.legend import Legend
     from ..core.raster.classify import Coverage, MapPaths
-    from ..core.raster.shapes import Shapes
     from ..core.raster.stack import Imagery
     from .inputs import Inputs
     from .results import Results
@@ -36,10 +36,6 @@ def mask_values_parameter() -> Parameter:
             "Landsat's QA_PIXEL. Empty leaves out 0, and is accepted for a mask of two values."
         ),
     )
-
-
-def area_parameter(tip: str) -> Parameter:
-    return p.features("AREA", tr("Area of interest"), tip, p.Source.VectorPolygon, optional=True)
 
 
 def imagery_parameters() -> list[Parameter]:
@@ -88,11 +84,6 @@ def map_outputs() -> list[Parameter]:
             tr("A band for each class; they sum to 1."),
         ),
     ]
-
-
-def read_area(inputs: Inputs, progress: Progress) -> Shapes | None:
-    layer = inputs.optional_vector("AREA")
-    return layer.read([], progress)[0] if layer else None
 
 
 def read_imagery(inputs: Inputs, progress: Progress) -> Imagery:

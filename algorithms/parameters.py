@@ -21,6 +21,8 @@ from qgis.core import (
 from qgis.core import QgsProcessingParameterDefinition as Parameter
 from qgis.PyQt.QtCore import QCoreApplication
 
+from ..core.settings import RANGES
+
 Source = Qgis.ProcessingSourceType
 
 # The empty field of the points that we hand out for labelling.
@@ -45,6 +47,11 @@ def advanced(*parameters: Parameter) -> list[Parameter]:
 
 def raster(name: str, label: str, tip: str, optional: bool = False) -> Parameter:
     return with_tip(QgsProcessingParameterRasterLayer(name, label, optional=optional), tip)
+
+
+def label_raster(name: str, label: str) -> Parameter:
+    tip = tr("Class codes on any grid. Nodata is unlabelled; with no nodata value, 0 is.")
+    return raster(name, label, tip, optional=True)
 
 
 def layers(
@@ -109,6 +116,13 @@ def real(
     )
 
 
+def setting(name: str, label: str, tip: str, default: float | None) -> Parameter:
+    """A number whose range scripts share. With no default it may be left empty."""
+    allowed, kinds = RANGES[name.lower()], Qgis.ProcessingNumberParameterType
+    kind = kinds.Integer if allowed.whole else kinds.Double
+    return _number(name, label, tip, kind, default, allowed.least, allowed.most)
+
+
 def text(name: str, label: str, tip: str, default: str | None = None) -> Parameter:
     return with_tip(QgsProcessingParameterString(name, label, default, optional=True), tip)
 
@@ -143,6 +157,15 @@ def file_output(name: str, label: str, tip: str, kinds: str, by_default: bool = 
 
 def report_output(tip: str, by_default: bool = False) -> Parameter:
     return file_output("OUTPUT_REPORT", tr("Report"), tip, tr("HTML files (*.html)"), by_default)
+
+
+def json_output() -> Parameter:
+    return file_output(
+        "OUTPUT_JSON",
+        tr("All figures as JSON"),
+        tr("For scripts. What cannot be estimated is null."),
+        tr("JSON files (*.json)"),
+    )
 
 
 def _number(

@@ -1,4 +1,4 @@
-"""The parameters that the assessing algorithms share: the map, the reference and the area."""
+"""The parameters that say where the reference for an assessment is."""
 
 from __future__ import annotations
 
@@ -12,21 +12,14 @@ from .parameters import LABEL_FIELD, Parameter, tr
 if TYPE_CHECKING:
     from ..core.jobs.reference import Reference
     from ..core.jobs.weighting import Stratification
-    from ..core.raster.shapes import Shapes
     from .inputs import Inputs
 
 
-def map_parameter(label: str = tr("Map"), name: str = "INPUT") -> Parameter:
-    return p.raster(name, label, tr("A raster of class codes, made by any program."))
+def reference_raster_parameter() -> Parameter:
+    return p.label_raster("REFERENCE_RASTER", tr("Reference raster (instead of samples)"))
 
 
 def reference_parameters() -> list[Parameter]:
-    raster = p.raster(
-        "REFERENCE_RASTER",
-        tr("Reference raster (instead of samples)"),
-        tr("Class codes on any grid. Nodata is unlabelled; so is 0, if there is no nodata value."),
-        optional=True,
-    )
     return [
         p.features(
             "REFERENCE",
@@ -40,27 +33,8 @@ def reference_parameters() -> list[Parameter]:
             tr("Class names, or the map's codes. Empty means a field named 'label'."),
             "REFERENCE",
         ),
-        *p.advanced(raster),
+        *p.advanced(reference_raster_parameter()),
     ]
-
-
-def area_parameter() -> Parameter:
-    return p.features(
-        "AREA",
-        tr("Area of interest"),
-        tr("Only pixels whose centres lie in these polygons count."),
-        p.Source.VectorPolygon,
-        optional=True,
-    )
-
-
-def json_output() -> Parameter:
-    return p.file_output(
-        "OUTPUT_JSON",
-        tr("All figures as JSON"),
-        tr("For scripts. What cannot be estimated is null."),
-        tr("JSON files (*.json)"),
-    )
 
 
 def check_reference(inputs: Inputs) -> None:
@@ -95,8 +69,3 @@ def read_reference(
     shapes, (labels, strata, *carried) = layer.read([field, stratum_field, *design], progress)
     given = Stratification(stratum_field, strata, carried=dict(zip(design, carried)))
     return LabelledLayer(shapes, field, labels), given
-
-
-def read_area(inputs: Inputs, progress: Progress) -> Shapes | None:
-    layer = inputs.optional_vector("AREA")
-    return None if layer is None else layer.read([], progress)[0]

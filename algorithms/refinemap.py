@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, ClassVar
 from ..core import limits
 from ..core.progress import Progress
 from . import parameters as p
-from . import reference
 from .base import Algorithm
+from .maps import map_parameter, uncertainty_parameter
 from .parameters import Parameter, tr
 
 if TYPE_CHECKING:
@@ -42,13 +42,8 @@ class RefineMap(Algorithm):
 
     def parameters(self) -> Iterable[Parameter]:
         return [
-            reference.map_parameter(),
-            p.raster(
-                "UNCERTAINTY",
-                tr("Uncertainty of the map"),
-                tr("From 0 to 1. Without it, every vote weighs the same."),
-                optional=True,
-            ),
+            map_parameter(),
+            uncertainty_parameter(tr("From 0 to 1. Without it, every vote weighs the same.")),
             p.integer(
                 "RADIUS",
                 tr("Radius (pixels)"),

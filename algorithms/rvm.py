@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsGeometry, QgsPointXY
 
 from ..core.progress import Progress
+from ..core.settings import BASES, STRATEGIES
 from . import parameters as p
+from .kernels import kernel_settings
 from .parameters import Parameter, tr
-from .trainer import Trainer, kernel_settings
+from .trainer import Trainer
 
 if TYPE_CHECKING:
     from ..core.jobs.train import Outcome
@@ -41,16 +43,16 @@ class RvmAlgorithm(Trainer):
                 "STRATEGY",
                 tr("Multi-class strategy"),
                 tr("multinomial: all classes in one model. one_vs_all: a model for each class."),
-                ("multinomial", "one_vs_all"),
+                STRATEGIES,
             ),
             p.choice(
                 "BASIS",
                 tr("Basis"),
                 tr("kernel: chooses samples. bands: a linear model that chooses bands by class."),
-                ("kernel", "bands"),
+                BASES,
             ),
-            p.real("PRIOR_SHAPE", tr("Hyperprior shape"), prior_tip, 0),
-            p.real("PRIOR_RATE", tr("Hyperprior rate"), prior_tip, 0),
+            p.setting("PRIOR_SHAPE", tr("Hyperprior shape"), prior_tip, 0),
+            p.setting("PRIOR_RATE", tr("Hyperprior rate"), prior_tip, 0),
         ]
 
     def method_outputs(self) -> list[Parameter]:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from qgis.core import QgsProcessingParameterFile
 
-from ..core import limits
 from ..core.errors import UserError
 from ..core.progress import Progress
+from ..core.settings import BALANCES
 from . import parameters as p
 from .parameters import LABEL_FIELD, Parameter, tr
 
@@ -57,33 +57,25 @@ def sampling_parameters() -> list[Parameter]:
             tr("More layers of any geometry, labelled in the class field or in a field 'label'."),
             p.Source.VectorAnyGeometry,
         ),
-        p.raster(
-            "TRAINING_RASTER",
-            tr("Training raster (instead of samples)"),
-            tr("Class codes on any grid. Nodata is unlabelled; with no nodata value, 0 is."),
-            optional=True,
-        ),
+        p.label_raster("TRAINING_RASTER", tr("Training raster (instead of samples)")),
         p.with_tip(earlier, tr("Its codes and colours are kept, and new classes come after them.")),
-        p.integer(
+        p.setting(
             "MAX_SAMPLES",
             tr("Most samples, in all classes together (pixels)"),
             tr("Empty is 2,000. Thinning keeps proportions, rare classes and every polygon."),
             None,
-            2,
-            limits.SAMPLES,
         ),
         p.choice(
             "BALANCE",
             tr("What counts equally"),
             tr("pixels: each pixel. features: each polygon or point. equal: each class."),
-            ("pixels", "features", "equal"),
+            BALANCES,
         ),
-        p.integer(
+        p.setting(
             "EDGE",
             tr("Rim to trim from polygons (pixels)"),
             tr("Leaves out mixed pixels. A polygon always keeps its innermost ones."),
             0,
-            most=limits.WINDOW,
         ),
     )
 
@@ -94,22 +86,23 @@ def check_samples(inputs: Inputs) -> None:
         raise UserError(
             tr("Give either training samples (TRAINING) or a training raster (TRAINING_RASTER).")
         )
-    if layer is None:
-        if inputs.vectors("EXTRA_TRAINING"):
-            raise UserError(
-                tr("Further samples (EXTRA_TRAINING) need TRAINING, not a training raster.")
-            )
-        return
-    if not inputs.text("CLASS_FIELD"):
-        raise UserError(tr("Choose the class field (CLASS_FIELD) of the training samples."))
-    for name in filter(None, map(inputs.text, ("CLASS_FIELD", "NAME_FIELD", "GROUP_FIELD"))):
-        layer.field_index(name)
-    if inputs.text("CLASS_FIELD").casefold() in _ROW_NUMBERS:
+    if layer is not None:
+        _check_fields(layer, inputs)
+    elif inputs.vectors("EXTRA_TRAINING"):
         raise UserError(
-            tr("'{}' numbers the features. Choose the field that holds the classes.").format(
-                inputs.text("CLASS_FIELD")
-            )
+            tr("Further samples (EXTRA_TRAINING) need TRAINING, not a training raster.")
         )
+
+
+def _check_fields(layer: VectorSnapshot, inputs: Inputs) -> None:
+    field = inputs.text("CLASS_FIELD")
+    if not field:
+        raise UserError(tr("Choose the class field (CLASS_FIELD) of the training samples."))
+    for name in filter(None, (field, inputs.text("NAME_FIELD"), inputs.text("GROUP_FIELD"))):
+        layer.field_index(name)
+    if field.casefold() in _ROW_NUMBERS:
+        message = tr("'{}' numbers the features. Choose the field that holds the classes.")
+        raise UserError(message.format(field))
     for extra in inputs.vectors("EXTRA_TRAINING"):
         extra.field_index(_class_field_of(extra, inputs))
 
@@ -132,8 +125,10 @@ def _read_layers(inputs: Inputs, progress: Progress) -> list[LabelledLayer]:
     found: list[LabelledLayer] = []
     for layer in [inputs.vector("TRAINING"), *inputs.vectors("EXTRA_TRAINING")]:
         field = _class_field_of(layer, inputs)
+        is_first = not found
+        # A further layer's own labels are neither names for codes nor groups.
         names, groups = (
-            name if layer.has_field(name) and (name != field or not found) else ""
+            name if layer.has_field(name) and (is_first or name != field) else ""
             for name in map(inputs.text, ("NAME_FIELD", "GROUP_FIELD"))
         )
         found.append(layer.labelled(field, progress, names, groups))

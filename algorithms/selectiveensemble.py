@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
-from ..core import limits
 from ..core.dependencies import check_installed
 from ..core.progress import Progress
+from ..core.settings import DEFAULT_FUZZINESS, MEMBER_TYPES, SELECTIONS
 from . import parameters as p
+from .kernels import combine_parameter, cost_parameter, kernel_settings
 from .parameters import Parameter, tr
-from .trainer import Trainer, kernel_settings, svm_parameters
+from .trainer import Trainer
 
 if TYPE_CHECKING:
     from ..core.jobs.train import Outcome
@@ -35,13 +36,11 @@ class SelectiveEnsembleAlgorithm(Trainer):
 
     def method_parameters(self) -> list[Parameter]:
         return [
-            p.integer(
+            p.setting(
                 "POOL_SIZE",
                 tr("Pool size (members)"),
                 tr("How many are trained. At most about half of them are kept."),
                 31,
-                1,
-                limits.MEMBERS,
             ),
             p.choice(
                 "SELECTION",
@@ -50,7 +49,7 @@ class SelectiveEnsembleAlgorithm(Trainer):
                     "fcm: one member from each fuzzy cluster. clusen: one from each hard cluster. "
                     "gasen: those that a genetic algorithm gives most weight."
                 ),
-                ("fcm", "clusen", "gasen"),
+                SELECTIONS,
             ),
             p.choices(
                 "MEMBER_TYPES",
@@ -59,27 +58,23 @@ class SelectiveEnsembleAlgorithm(Trainer):
                     "They share the pool equally. svm and rvm use the kernel below; rvm trains "
                     "slowly. lda and qda are linear and quadratic Gaussian discriminants."
                 ),
-                ("svm", "svm_rbf", "svm_poly", "svm_linear", "svm_sigmoid", "rvm", "lda", "qda"),
+                MEMBER_TYPES,
                 ("svm",),
             ),
-            p.real(
+            p.setting(
                 "FUZZINESS",
                 tr("Fuzziness (exponent of fuzzy c-means, above 1)"),
                 tr("From about 2 on, the clusters melt into one another."),
-                1.1,
-                1.01,
-                10,
+                DEFAULT_FUZZINESS,
             ),
-            *svm_parameters(),
+            combine_parameter(),
+            cost_parameter(),
         ]
 
     def check(self, inputs: Inputs) -> None:
         learner = self.learner(inputs)
         learner.check()
-        has_svms = any(kind.startswith("svm") for kind in learner.member_types)
-        check_installed(
-            *["sklearn"] * has_svms, *["skfuzzy", "packaging"] * (learner.selection == "fcm")
-        )
+        check_installed(*learner.libraries())
         super().check(inputs)
 
     def learner(self, inputs: Inputs) -> SelectiveEnsemble:

@@ -19,11 +19,11 @@ from qgis.core import (
 )
 
 from ..core.progress import Progress
-from . import imagery
 from . import parameters as p
+from .area import area_parameter, read_area
 from .base import Algorithm
+from .maps import probability_parameter
 from .parameters import LABEL_FIELD, Parameter, tr
-from .zonalclasses import probability_parameter
 
 if TYPE_CHECKING:
     from ..core.jobs.suggestsamples import Suggestion
@@ -98,7 +98,7 @@ class SuggestSamples(Algorithm):
             ),
             *p.advanced(
                 p.with_tip(distance, tr("Empty spaces them by the map's area and their number.")),
-                imagery.area_parameter(tr("Points go only in these polygons: where you can go.")),
+                area_parameter(tr("Points go only in these polygons: where you can go.")),
                 p.seed(),
             ),
             p.vector_output(
@@ -120,7 +120,7 @@ class SuggestSamples(Algorithm):
             [layer.read([], progress)[0] for layer in layers],
             inputs.integer("COUNT"),
             inputs.optional_real("MIN_DISTANCE") or 0.0,
-            imagery.read_area(inputs, progress),
+            read_area(inputs, progress),
             inputs.integer("SEED"),
             progress,
         )

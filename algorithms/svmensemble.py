@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..core import limits
 from ..core.dependencies import check_installed
 from ..core.progress import Progress
+from ..core.settings import METHODS
 from . import parameters as p
+from .kernels import combine_parameter, cost_parameter, kernel_settings
 from .parameters import Parameter, tr
-from .trainer import Trainer, kernel_settings, svm_parameters
+from .trainer import Trainer
 
 if TYPE_CHECKING:
     from ..core.jobs.train import Outcome
@@ -43,12 +44,11 @@ class SvmEnsembleAlgorithm(Trainer):
                     "with stress on earlier members' errors. disjoint: its own part of them. "
                     "subspace: some of the bands. single: one SVM."
                 ),
-                ("bagging", "adaboost", "disjoint", "subspace", "single"),
+                METHODS,
             ),
-            p.integer(
-                "MEMBERS", tr("Members (SVMs)"), tr("More are slower."), 11, 1, limits.MEMBERS
-            ),
-            *svm_parameters(),
+            p.setting("MEMBERS", tr("Members (SVMs)"), tr("More are slower."), 11),
+            combine_parameter(),
+            cost_parameter(),
         ]
 
     def check(self, inputs: Inputs) -> None:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsFields, QgsGeometry, QgsWkbTypes
 
-from ..core import limits
 from ..core.errors import UserError
 from ..core.progress import Progress
 from . import imagery, samples
 from . import parameters as p
 from .base import Algorithm
+from .kernels import kernel_parameters
 from .parameters import Parameter, tr
 
 if TYPE_CHECKING:
@@ -92,54 +92,6 @@ class Trainer(Algorithm):
         self.deliver(outcome, results, progress)
 
 
-def kernel_parameters() -> list[Parameter]:
-    return [
-        p.choice(
-            "KERNEL",
-            tr("Kernel"),
-            tr("rbf suits most imagery."),
-            ("rbf", "poly", "linear", "sigmoid"),
-        ),
-        p.real(
-            "GAMMA",
-            tr("Gamma (on standardised bands)"),
-            tr("As in scikit-learn's SVC. Empty is chosen from the data."),
-            None,
-            least=1e-9,
-        ),
-        p.integer("DEGREE", tr("Degree"), tr("Of the poly kernel."), 3, 1, limits.DEGREE),
-    ]
-
-
-def kernel_settings(inputs: Inputs) -> dict[str, Any]:
-    """The keywords `kernel`, `gamma` and `degree` of a learner."""
-    return {
-        "kernel": inputs.choice("KERNEL"),
-        "gamma": inputs.optional_real("GAMMA"),
-        "degree": inputs.integer("DEGREE"),
-    }
-
-
-def svm_parameters() -> list[Parameter]:
-    return [
-        p.choice(
-            "COMBINE",
-            tr("Combine members by"),
-            tr(
-                "vote: the majority's class. average: their mean decision, which classifies faster."
-            ),
-            ("vote", "average"),
-        ),
-        p.real(
-            "COST",
-            tr("Cost (C)"),
-            tr("The penalty for a misclassified sample. Empty is chosen from the data."),
-            None,
-            least=1e-9,
-        ),
-    ]
-
-
 def _context_parameter() -> Parameter:
     return p.text(
         "CONTEXT",
@@ -153,22 +105,20 @@ def _context_parameter() -> Parameter:
 
 
 def _smoothing_parameter() -> Parameter:
-    return p.real(
+    return p.setting(
         "SMOOTHING",
         tr("Smoothing of the probabilities (standard deviation in pixels)"),
         tr("Removes speckle, and spares pixels that are sure. Empty is 0, or what auto picks."),
         None,
-        most=limits.WINDOW // 4,
     )
 
 
 def _holdout_parameter() -> Parameter:
-    return p.real(
+    return p.setting(
         "HOLDOUT",
         tr("Share of polygons to hold out (0 to 0.9)"),
         tr("Of each class. They play no part in training, so the map can be assessed on them."),
         0,
-        most=0.9,
     )
 
 

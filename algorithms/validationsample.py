@@ -18,8 +18,9 @@ from qgis.core import (
 
 from ..core.progress import Progress
 from . import parameters as p
-from . import reference
+from .area import area_parameter, read_area
 from .base import Algorithm
+from .maps import map_parameter
 from .parameters import LABEL_FIELD, Parameter, tr
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class ValidationSampleAlgorithm(Algorithm):
 
     def parameters(self) -> Iterable[Parameter]:
         return [
-            reference.map_parameter(),
+            map_parameter(),
             p.choice(
                 "DESIGN",
                 tr("Design"),
@@ -63,9 +64,7 @@ class ValidationSampleAlgorithm(Algorithm):
                 500,
                 least=1,
             ),
-            *p.advanced(
-                reference.area_parameter(), *_allocation_parameters(), *_size_parameters(), p.seed()
-            ),
+            *p.advanced(area_parameter(), *_allocation_parameters(), *_size_parameters(), p.seed()),
             p.vector_output(
                 "OUTPUT",
                 tr("Validation sample"),
@@ -88,7 +87,7 @@ class ValidationSampleAlgorithm(Algorithm):
             inputs.text("EXPECTED_ACCURACY") or SamplePlan.expected_accuracy,
             inputs.integer("SEED"),
         )
-        area = reference.read_area(inputs, progress)
+        area = read_area(inputs, progress)
         sample = draw_sample(inputs.raster("INPUT"), plan, area, progress)
         _write(sample, results, progress)
         results.add_figure("SAMPLE_COUNT", len(sample.x))

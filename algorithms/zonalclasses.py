@@ -10,6 +10,7 @@ from qgis.core import QgsField, QgsFields, QgsProcessingUtils
 from ..core.progress import Progress
 from . import parameters as p
 from .base import Algorithm
+from .maps import probability_parameter
 from .parameters import Parameter, tr
 
 if TYPE_CHECKING:
@@ -95,14 +96,6 @@ class ZonalClasses(Algorithm):
         results.style("OUTPUT", styles.categories(fields[len(own)].name(), entries))
         results.add_figure("CLASSIFIED_COUNT", classified)
         results.add_figure("UNCLASSIFIED_COUNT", len(parcels) - classified)
-
-
-def probability_parameter() -> Parameter:
-    return p.raster(
-        "PROBABILITY",
-        tr("Class probabilities"),
-        tr("A band for each class, summing to 1: an optional output of every classifier."),
-    )
 
 
 def _with_usable_key(fields: QgsFields, parcels: Sequence[Parcel]) -> QgsFields:

@@ -24,18 +24,18 @@ from kernelcover.core.blas import single_threaded_blas
 from kernelcover.core.learn.clustering import MemberSpace, disagreement
 from kernelcover.core.learn.ensemble import SvmEnsemble
 from kernelcover.core.learn.samples import Fit
-from kernelcover.core.learn.selective import SELECTIONS, SelectiveEnsemble
+from kernelcover.core.learn.selective import SelectiveEnsemble
 from kernelcover.core.learn.tuning import default_gamma
 from kernelcover.core.model.engine import member_predictions
 from kernelcover.core.model.expansion import Classifier
 from kernelcover.core.progress import Progress
+from kernelcover.core.settings import METHODS, SELECTIONS
 
 from . import datasets
 from .measure import machine, print_table
 from .rvm import Problem, statlog
 
 SETTINGS = ((2, 10.0), (3, 10.0), (3, 5.0), (5, 5.0))  # the paper's degrees and costs
-METHODS = ("single", "bagging", "adaboost", "disjoint", "subspace")
 MIXED = ("svm", "svm_rbf", "rvm", "lda", "qda")
 ONE_THREAD = Progress(threads=1)
 
@@ -67,7 +67,7 @@ def trial(problem: Problem, degree: int, cost: float, seed: int) -> dict[str, li
     gamma, samples = default_gamma(problem.samples.features), problem.samples
     kernel = {"kernel": "poly", "degree": degree, "cost": cost, "gamma": gamma}
     found = {}
-    for method in METHODS:
+    for method in dict.fromkeys(["single", *METHODS]):  # gains are over the first
         fit, seconds = timed(partial(problem.fit, SvmEnsemble(method, **kernel), seed))
         found[method] = figures(fit.classifier, seconds)
     learner = SelectiveEnsemble(**kernel)

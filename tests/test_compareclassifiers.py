@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 from kernelcover.core import limits
 from kernelcover.core.assess.contest import holm
-from kernelcover.core.learn.rivals import TITLES
+from kernelcover.core.settings import RIVAL_TITLES
 from support.scenes import FIELD, NAMES, make_scene
 from tools.geofiles import box, point, write_features, write_raster
 
@@ -70,10 +70,10 @@ def test_figures_are_those_of_scikit_learn_on_the_same_pixels(compare, tmp_path)
     assert compare.results["BEST_ACCURACY"] == pytest.approx(first.mean())
 
 
-def test_every_classifier_runs_on_one_split_by_polygon(compare, qgis_app, tmp_path):
-    algorithm = qgis_app.processingRegistry().algorithmById("kernelcover:compareclassifiers")
-    assert set(algorithm.parameterDefinition("CLASSIFIERS").options()) == set(TITLES)
-    found = compare(CLASSIFIERS=list(TITLES), GAMMA=0.1, OUTPUT_REPORT=tmp_path / "report.html")
+def test_every_classifier_runs_on_one_split_by_polygon(compare, tmp_path):
+    found = compare(
+        CLASSIFIERS=list(RIVAL_TITLES), GAMMA=0.1, OUTPUT_REPORT=tmp_path / "report.html"
+    )
     assert (found["training_samples"], found["test_pixels"], found["units"]) == (375, 225, 9)
     assert len(found["mcnemar"]) == 14 * 13 // 2
     assert all(test["clustered"] for test in found["mcnemar"])
@@ -82,7 +82,7 @@ def test_every_classifier_runs_on_one_split_by_polygon(compare, qgis_app, tmp_pa
     assert entries["rvm"]["vectors"] < entries["svm"]["vectors"]
     assert entries["random_forest"]["vectors"] is None
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert all(title in page for title in TITLES.values())
+    assert all(title in page for title in RIVAL_TITLES.values())
 
 
 def test_a_seed_repeats_the_comparison(compare):

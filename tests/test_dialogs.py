@@ -12,6 +12,7 @@ from qgis.core import (
     QgsProject,
 )
 
+from kernelcover.api import RelevanceMachine, SelectiveEnsemble, SvmEnsemble
 from kernelcover.provider import ALGORITHMS
 from tools.headless import plain
 
@@ -43,6 +44,22 @@ def test_every_parameter_has_a_label_and_a_tip(algorithm):
 def test_every_output_can_be_skipped(algorithm):
     for output in algorithm.destinationParameterDefinitions():
         assert output.flags() & Qgis.ProcessingParameterFlag.Optional, output.name()
+
+
+@pytest.mark.parametrize(
+    ("name", "learner"),
+    [
+        ("svmensemble", SvmEnsemble),
+        ("selectiveensemble", SelectiveEnsemble),
+        ("rvm", RelevanceMachine),
+    ],
+)
+def test_a_dialog_has_the_defaults_of_its_learner(qgis_app, name, learner):
+    algorithm = qgis_app.processingRegistry().algorithmById(f"kernelcover:{name}")
+    defaults = plain(vars(learner()))
+    assert {
+        key: algorithm.parameterDefinition(key.upper()).defaultValue() for key in defaults
+    } == defaults
 
 
 def test_icons_differ():

@@ -11,10 +11,11 @@ from sklearn.svm import SVC
 from kernelcover.core import limits
 from kernelcover.core.errors import UserError
 from kernelcover.core.learn.draws import band_subsets, disjoint_parts, group_bootstrap
-from kernelcover.core.learn.ensemble import METHODS, SvmEnsemble
+from kernelcover.core.learn.ensemble import SvmEnsemble
 from kernelcover.core.learn.samples import Samples
 from kernelcover.core.model.engine import Engine, member_predictions
 from kernelcover.core.progress import Progress
+from kernelcover.core.settings import METHODS
 from support.scenes import blobs
 from tools.geofiles import read_raster
 
@@ -104,9 +105,9 @@ def test_threads_do_not_change_a_fit(method):
 
 
 def test_impossible_settings_are_refused():
-    with pytest.raises(UserError, match="limit of 500"):
+    with pytest.raises(UserError, match=r"members is 501.* 1 to 500"):
         fit(*blobs(2, 5), "bagging", members=limits.MEMBERS + 1)
-    with pytest.raises(UserError, match="METHOD cannot be 'boost'"):
+    with pytest.raises(UserError, match="method cannot be 'boost'"):
         fit(*blobs(2, 5), "boost")
 
 

@@ -7,11 +7,12 @@ from scipy.special import expit, softmax
 from kernelcover.core.errors import Cancelled
 from kernelcover.core.learn.rvm.evidence import Hyperprior
 from kernelcover.core.learn.rvm.learner import RelevanceMachine
-from kernelcover.core.learn.rvm.solver import STRATEGIES, solve
+from kernelcover.core.learn.rvm.solver import solve
 from kernelcover.core.learn.samples import Samples
 from kernelcover.core.model.engine import Engine
 from kernelcover.core.model.kernels import KERNELS, Kernel
 from kernelcover.core.progress import Progress
+from kernelcover.core.settings import STRATEGIES
 from support.shared import shared_path
 
 

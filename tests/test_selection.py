@@ -13,17 +13,17 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from kernelcover.core.errors import UserError
 from kernelcover.core.learn import validation
-from kernelcover.core.learn.clustering import DEFAULT_FUZZINESS, MemberSpace, disagreement
+from kernelcover.core.learn.clustering import MemberSpace, disagreement
 from kernelcover.core.learn.discriminant import RIDGE, Discriminant
 from kernelcover.core.learn.gasen import evolve_weights
 from kernelcover.core.learn.jury import Jury
-from kernelcover.core.learn.pool import MEMBER_TYPES
 from kernelcover.core.learn.samples import Samples
-from kernelcover.core.learn.selective import SELECTIONS, SelectiveEnsemble, best_size
+from kernelcover.core.learn.selective import SelectiveEnsemble, best_size
 from kernelcover.core.model.engine import Engine, member_predictions
 from kernelcover.core.model.file import load_model
 from kernelcover.core.progress import Progress
 from kernelcover.core.report.selection import cautions
+from kernelcover.core.settings import DEFAULT_FUZZINESS, MEMBER_TYPES, SELECTIONS
 from support.scenes import blobs
 from support.shared import shared_path
 from tools.geofiles import read_raster
@@ -211,11 +211,11 @@ def test_qda_is_bayes_rule_on_gaussians_even_with_a_class_of_one_sample():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"pool_size": 501}, "limit of 500"),
+        ({"pool_size": 501}, "pool_size is 501.* 1 to 500"),
         ({"pool_size": 1, "member_types": ("lda", "qda")}, "Raise POOL_SIZE"),
         ({"member_types": ()}, "MEMBER_TYPES"),
-        ({"selection": "best"}, "SELECTION"),
-        ({"fuzziness": 1}, "above 1"),
+        ({"selection": "best"}, "selection cannot"),
+        ({"fuzziness": 1}, "from 1.01"),
         ({"member_types": ("qda",)}, "use lda"),
     ],
 )
@@ -243,13 +243,6 @@ def test_the_algorithm_saves_the_members_kept(run, scene, tmp_path, settings):
     )
     run("applymodel", INPUT=scene.image, MODEL=model, OUTPUT=second)
     assert np.array_equal(read_raster(first), read_raster(second))
-
-
-def test_the_dialog_offers_what_the_learner_has(qgis_app):
-    algorithm = qgis_app.processingRegistry().algorithmById("kernelcover:selectiveensemble")
-    assert tuple(algorithm.parameterDefinition("MEMBER_TYPES").options()) == MEMBER_TYPES
-    assert tuple(algorithm.parameterDefinition("SELECTION").options()) == SELECTIONS
-    assert algorithm.parameterDefinition("FUZZINESS").defaultValue() == DEFAULT_FUZZINESS
 
 
 @pytest.mark.slow

@@ -13,18 +13,18 @@ from ..assess.contest import Contest, Entry, duels
 from ..blas import single_threaded_blas
 from ..dependencies import require
 from ..errors import UserError
-from ..learn.ensemble import check_option
-from ..learn.rivals import TITLES, Rival, Rivals, modules_for
+from ..learn.rivals import Rival, Rivals, modules_for
 from ..learn.samples import Samples
 from ..model.context import Context, context_candidates
 from ..outputs import PathLike, staged_outputs
 from ..progress import Progress
-from ..raster.features import FeatureReader
 from ..raster.stack import BandStack, Imagery
 from ..report.contest import cautions, contest_data, contest_report, summary_lines
 from ..report.data import json_text
+from ..settings import RIVAL_TITLES, check_option
 from .reference import Reference, reference_name
 from .testset import TestPixels, draw_test_pixels, held_out_layer
+from .trainingfeatures import read_features
 from .trainingset import Sampling, draw_training_set
 
 _PIXELS_AT_ONCE = 8192
@@ -48,19 +48,15 @@ def compare_classifiers(
     sampling = replace(sampling, holdout=0.0) if reference else sampling
     with BandStack(imagery, progress) as stack:
         drawn = draw_training_set(stack, sampling, stack.grid.whole, seed, progress)
-        reader = FeatureReader(stack, drawn.bands, windows)
-        reader = reader.adapted(drawn.rows, drawn.columns, progress)
-        samples, mean, scale = drawn.samples(
-            reader.read_pixels(drawn.rows, drawn.columns, progress)
-        )
+        features = read_features(stack, drawn, windows, progress)
         labels = reference or held_out_layer(drawn, sampling, stack)
-        test = draw_test_pixels(labels, drawn, reader, imagery, seed, progress)
-    test = replace(test, features=(test.features - mean) / scale)
+        test = draw_test_pixels(labels, drawn, features.reader, imagery, seed, progress)
+    test = replace(test, features=features.standardised(test.features))
     places = test.matching.map_indices(drawn.legend.codes)
     results = []
     for at, name in enumerate(names):
         step = progress.part(at / len(names), (at + 1) / len(names))
-        results.append(_run(name, rivals, samples, test, places, seed, step))
+        results.append(_run(name, rivals, features.samples, test, places, seed, step))
     results.sort(key=lambda result: -result[0].accuracy.value)
     contest = Contest(
         entries=[entry for entry, _ in results],
@@ -68,7 +64,7 @@ def compare_classifiers(
         legend=test.matching.legend,
         matching=test.matching if reference else None,
         reference_name=reference_name(reference) if reference else _held_out_name(sampling),
-        training_samples=len(samples),
+        training_samples=len(features.samples),
         test_pixels=len(test.labels),
         test_units=len(np.unique(test.groups)),
         left_out=test.left_out,
@@ -82,7 +78,7 @@ def check_comparison(
 ) -> Context:
     """Refuse settings that leave nothing to compare or to test on; give the parsed `context`."""
     for name in names or [""]:
-        check_option("CLASSIFIERS", name, tuple(TITLES))
+        check_option("CLASSIFIERS", name, RIVAL_TITLES)
     if not has_reference and not holdout:
         raise UserError("There is nothing to test on. Give a reference, or a HOLDOUT above 0.")
     asked, *others = context_candidates(context)
@@ -116,7 +112,7 @@ def _run(
     progress: Progress,
 ) -> tuple[Entry, np.ndarray]:
     """One classifier's entry, and which test pixels it got right."""
-    progress.info(f"Training: {TITLES[name]}")
+    progress.info(f"Training: {RIVAL_TITLES[name]}")
     with single_threaded_blas():
         start = time.perf_counter()
         rival = rivals.fit(name, samples, seed, progress)
@@ -126,7 +122,7 @@ def _run(
     accuracy = overall_accuracy(correct, test.groups)
     matrix = confusion_matrix(test.labels, places[labels], len(test.matching.legend))
     entry = Entry(
-        name, TITLES[name], rival.settings, accuracy, matrix, rival.vectors, seconds, speed
+        name, RIVAL_TITLES[name], rival.settings, accuracy, matrix, rival.vectors, seconds, speed
     )
     return entry, correct
 

@@ -9,8 +9,6 @@ from scipy.spatial.distance import cdist, squareform
 
 from ..dependencies import require
 
-DEFAULT_FUZZINESS = 1.1
-
 _MOST_COORDINATES = 32
 _MOST_ITERATIONS = 50
 _SETTLED = 1e-2

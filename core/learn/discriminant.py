@@ -49,13 +49,10 @@ class DiscriminantFitter:
         A class's own covariance leans on the pooled one as if on one more sample for each band,
         so it needs no least number of samples.
         """
-        values, labels, features = (
-            self._samples.values,
-            self._samples.labels,
-            self._samples.features,
-        )
-        weights = counts * self._samples.weights
-        rows = [np.flatnonzero((labels == k) & (weights > 0)) for k in range(self._samples.classes)]
+        samples = self._samples
+        values, labels, features = samples.values, samples.labels, samples.features
+        weights = counts * samples.weights
+        rows = [np.flatnonzero((labels == k) & (weights > 0)) for k in range(samples.classes)]
         sizes = np.bincount(labels, weights)
         means = np.array([np.average(values[own], 0, weights[own]) for own in rows])
         centred = (values - means[labels]) * np.sqrt(weights)[:, None]

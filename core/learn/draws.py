@@ -6,6 +6,8 @@ import math
 
 import numpy as np
 
+from .folds import rarest_classes
+
 _LEAST_DRAWS = 50
 
 
@@ -44,7 +46,7 @@ def group_bootstrap(
     groups = np.unique(groups, return_inverse=True)[1]
     has = np.zeros((groups.max() + 1, labels.max() + 1), bool)
     has[groups, labels] = True
-    rarest = np.where(has, has.sum(axis=0), np.inf).argmin(axis=1)
+    rarest = rarest_classes(has)
     drawn = np.array([bootstrap(rarest, rng) for _ in range(members)])
     counts = np.zeros((members, len(labels)))
     for label in np.unique(labels):

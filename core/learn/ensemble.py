@@ -8,18 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import limits
-from ..errors import UserError
 from ..model.engine import member_predictions
 from ..model.expansion import Classifier, Expansion
 from ..model.kernels import Kernel
 from ..parallel import run_all
 from ..progress import Progress
+from ..settings import check_settings
 from .draws import bags, band_subsets, disjoint_parts
-from .samples import Fit, Samples
+from .samples import Fit, Samples, settings_of
 from .svm import SvmFitter
 from .tuning import choose_svm_setting
-
-METHODS = ("bagging", "adaboost", "disjoint", "subspace", "single")
 
 _STOPPED = (
     "Boosting stopped at {} of {} members: one was right on every sample, or no better than chance."
@@ -42,8 +40,7 @@ class SvmEnsemble:
     cost: float | None = None
 
     def fit(self, samples: Samples, seed: int, progress: Progress) -> Fit:
-        check_option("METHOD", self.method, METHODS)
-        check_member_count("MEMBERS", self.members)
+        check_settings(**vars(self))
         check_model_size("MEMBERS", 1 if self.method == "single" else self.members, samples)
         gamma, cost = choose_svm_setting(
             samples, self.kernel, self.degree, self.gamma, self.cost, seed, progress.part(0, 0.5)
@@ -62,8 +59,7 @@ class SvmEnsemble:
         classifier = Classifier(samples.classes, expansions, self.combine)
         count = classifier.member_count
         settings = {"METHOD": self.method, "MEMBERS": count, "COMBINE": self.combine}
-        settings |= {"KERNEL": self.kernel, "GAMMA": gamma, "COST": cost}
-        settings |= {"DEGREE": self.degree} if self.kernel == "poly" else {}
+        settings |= {**settings_of(kernel), "COST": cost}
         stopped = self.method == "adaboost" and count < self.members
         return Fit(classifier, settings, _STOPPED.format(count, self.members) if stopped else None)
 
@@ -76,7 +72,7 @@ class SvmEnsemble:
         progress: Progress,
     ) -> Expansion:
         overlap = self.method in ("bagging", "adaboost")
-        fitter = SvmFitter(samples, kernel, None, overlap, progress)
+        fitter = SvmFitter(samples, kernel, overlap=overlap, progress=progress)
         if self.method == "adaboost":
             return _boosted(fitter, samples, cost, self.members, progress)
         if self.method == "bagging":
@@ -86,19 +82,6 @@ class SvmEnsemble:
         else:
             draws = [np.ones(len(samples))]
         return fitter.expansion(run_all(lambda counts: fitter.fit(counts, cost), draws, progress))
-
-
-def check_option(name: str, value: str, options: tuple[str, ...]) -> None:
-    """Raise a `UserError` unless the parameter `name` has one of `options`."""
-    if value not in options:
-        raise UserError(f"{name} cannot be '{value}'. Choose from {', '.join(options)}.")
-
-
-def check_member_count(name: str, count: int) -> None:
-    """Raise a `UserError` unless the parameter `name` is a number of members that a model holds."""
-    limits.refuse_above(limits.MEMBERS, count, "members", f"Lower {name}.")
-    if count < 1:
-        raise UserError(f"{name} must be at least 1, not {count}.")
 
 
 def check_model_size(name: str, count: int, samples: Samples) -> None:
@@ -114,8 +97,9 @@ def _on_subsets(
     """A member for each row of `subsets`. Those with the same bands share a basis and a fit."""
 
     def fit(task: tuple[np.ndarray, int]) -> Expansion:
-        fitter = SvmFitter(samples, kernel, task[0], overlap=False)
-        return fitter.expansion([fitter.fit(np.ones(len(samples)), cost)] * task[1])
+        bands, members = task
+        fitter = SvmFitter(samples, kernel, bands, overlap=False)
+        return fitter.expansion([fitter.fit(np.ones(len(samples)), cost)] * members)
 
     return tuple(run_all(fit, list(zip(*np.unique(subsets, axis=0, return_counts=True))), progress))
 

@@ -16,7 +16,7 @@ def assign_folds(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) 
     sizes = np.zeros((groups.max() + 1, labels.max() + 1))
     np.add.at(sizes, (groups, labels), 1)
     has = sizes > 0
-    rarest = np.where(has, has.sum(axis=0), np.inf).argmin(axis=1)
+    rarest = rarest_classes(has)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
     held = np.zeros((count, sizes.shape[1]))
     folds = np.zeros(len(sizes), np.int64)
@@ -27,6 +27,11 @@ def assign_folds(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) 
         if np.ptp(folds[has[:, label]]) == 0:
             folds[sizes[:, label].argmax()] = ALWAYS_TRAINS
     return folds[groups]
+
+
+def rarest_classes(has: np.ndarray) -> np.ndarray:
+    """Of the classes that each group `has` (groups, classes), the one in the fewest groups."""
+    return np.where(has, has.sum(axis=0), np.inf).argmin(axis=1)
 
 
 def splits(folds: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

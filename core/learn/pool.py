@@ -9,18 +9,16 @@ from typing import Any
 import numpy as np
 
 from ..model.expansion import SOFTMAX, Classifier, Expansion, KernelBasis
-from ..model.kernels import KERNELS, Kernel
+from ..model.kernels import Kernel
 from ..parallel import run_all
 from ..progress import Progress
+from ..settings import MEMBER_TYPES
 from .discriminant import DiscriminantFitter
 from .draws import group_bootstrap
 from .rvm.learner import RelevanceMachine
-from .samples import Samples
+from .samples import Samples, settings_of
 from .svm import SvmFitter
 from .tuning import choose_svm_setting, default_gamma
-
-# Plain svm, and rvm, have the learner's own kernel.
-MEMBER_TYPES = ("svm", *(f"svm_{kernel}" for kernel in KERNELS), "rvm", "lda", "qda")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +66,15 @@ class PoolRecipe:
             return gaussians.expansion(run_all(gaussians.fit, draws, progress)), {}
         if kind == "rvm":
             kernel = Kernel(self.kernel, self.gamma or default_gamma(samples.features), self.degree)
-            return _rvms(samples, kernel, draws, seed, progress), _kernel_settings(kernel)
+            return _rvms(samples, kernel, draws, seed, progress), settings_of(kernel)
         name = kind.removeprefix("svm_")
         gamma, cost = choose_svm_setting(
             samples, name, self.degree, self.gamma, self.cost, seed, progress.part(0, 0.3)
         )
-        kernel = Kernel(name, gamma, self.degree)
-        fitter = SvmFitter(samples, kernel)
-        machines = run_all(lambda counts: fitter.fit(counts, cost), draws, progress.part(0.3, 1))
-        return fitter.expansion(machines), _kernel_settings(kernel) | {"COST": cost}
-
-
-def _kernel_settings(kernel: Kernel) -> dict[str, Any]:
-    settings: dict[str, Any] = {"KERNEL": kernel.name}
-    settings |= {"GAMMA": kernel.gamma} if kernel.name != "linear" else {}
-    return settings | ({"DEGREE": kernel.degree} if kernel.name == "poly" else {})
+        kernel, progress = Kernel(name, gamma, self.degree), progress.part(0.3, 1)
+        fitter = SvmFitter(samples, kernel, progress=progress)
+        machines = run_all(lambda counts: fitter.fit(counts, cost), draws, progress)
+        return fitter.expansion(machines), settings_of(kernel) | {"COST": cost}
 
 
 def _rvms(

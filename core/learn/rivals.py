@@ -11,28 +11,12 @@ import numpy as np
 from ..dependencies import require
 from ..model.engine import Engine
 from ..progress import Progress
+from ..settings import SELECTIONS
 from .discriminant import Discriminant
 from .ensemble import SvmEnsemble
 from .rvm.learner import RelevanceMachine
 from .samples import Learner, Samples
-from .selective import SELECTIONS, SelectiveEnsemble
-
-TITLES = {
-    "rvm": "RVM",
-    "svm": "SVM",
-    "bagging": "Bagged SVMs",
-    "adaboost": "Boosted SVMs",
-    "disjoint": "Disjoint SVMs",
-    "subspace": "Subspace SVMs",
-    "fcm": "Selective, FCM",
-    "clusen": "Selective, CLUSEN",
-    "gasen": "Selective, GASEN",
-    "lda": "Linear discriminant",
-    "qda": "Quadratic discriminant",
-    "decision_tree": "Decision tree",
-    "neural_network": "Neural network",
-    "random_forest": "Random forest",
-}
+from .selective import SelectiveEnsemble
 
 _LEAF_SAMPLES = 3
 _TREES, _TREES_AT_ONCE = 100, 20
@@ -50,7 +34,7 @@ class Rival:
 
 @dataclass(frozen=True)
 class Rivals:
-    """Fits any of `TITLES`. The settings are those of the kernel methods."""
+    """Fits any of `RIVAL_TITLES`. The settings are those of the kernel methods."""
 
     kernel: str = "rbf"
     gamma: float | None = None
@@ -75,7 +59,7 @@ class Rivals:
 
 
 def modules_for(name: str) -> list[str]:
-    """What one of `TITLES` needs beyond a stock QGIS."""
+    """What one of `RIVAL_TITLES` needs beyond a stock QGIS."""
     if name in ("rvm", "lda", "qda"):
         return []
     if name in _FROM_SCIKIT_LEARN:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..model.expansion import Classifier
+from ..model.kernels import Kernel
 from ..progress import Progress
 
 
@@ -70,6 +71,13 @@ class Learner(Protocol):
 
         The result depends on `seed`, and never on `progress.threads`.
         """
+
+
+def settings_of(kernel: Kernel) -> dict[str, Any]:
+    """For a `Fit`: the kernel's name, and those of its settings that it uses."""
+    settings: dict[str, Any] = {"KERNEL": kernel.name}
+    settings |= {"GAMMA": kernel.gamma} if kernel.name != "linear" else {}
+    return settings | ({"DEGREE": kernel.degree} if kernel.name == "poly" else {})
 
 
 def standardisation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,14 +10,13 @@ import numpy as np
 from ..errors import UserError
 from ..model.engine import member_predictions
 from ..progress import Progress
-from .clustering import DEFAULT_FUZZINESS, MemberSpace, disagreement
-from .ensemble import check_member_count, check_model_size, check_option
+from ..settings import DEFAULT_FUZZINESS, MEMBER_TYPES, check_option, check_settings
+from .clustering import MemberSpace, disagreement
+from .ensemble import check_model_size
 from .gasen import evolve_weights
 from .jury import Jury
-from .pool import MEMBER_TYPES, Pool, PoolRecipe
+from .pool import Pool, PoolRecipe
 from .samples import Fit, Samples
-
-SELECTIONS = ("fcm", "clusen", "gasen")
 
 # Beyond this size one more member changes little, and trying each would outlast the training.
 _EVERY_SIZE_UP_TO = 32
@@ -62,8 +61,7 @@ class SelectiveEnsemble:
 
     def check(self) -> None:
         """Raise a `UserError` for settings that cannot work."""
-        check_member_count("POOL_SIZE", self.pool_size)
-        check_option("SELECTION", self.selection, SELECTIONS)
+        check_settings(**vars(self))
         for kind in self.member_types or [""]:
             check_option("MEMBER_TYPES", kind, MEMBER_TYPES)
         if self.pool_size < len(set(self.member_types)):
@@ -71,8 +69,11 @@ class SelectiveEnsemble:
                 f"A pool of {self.pool_size} cannot hold {len(set(self.member_types))} types of "
                 "member. Raise POOL_SIZE, or choose fewer MEMBER_TYPES."
             )
-        if self.selection == "fcm" and not self.fuzziness > 1:
-            raise UserError(f"FUZZINESS must be above 1, not {self.fuzziness:g}.")
+
+    def libraries(self) -> list[str]:
+        """What it needs beyond a stock QGIS."""
+        needed = ["sklearn"] if any(kind.startswith("svm") for kind in self.member_types) else []
+        return needed + (["skfuzzy", "packaging"] if self.selection == "fcm" else [])
 
     def fit(self, samples: Samples, seed: int, progress: Progress) -> Fit:
         pool = self.train_pool(samples, seed, progress.part(0, 0.9))

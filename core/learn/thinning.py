@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-BALANCES = ("pixels", "features", "equal")
 DEFAULT_SAMPLES = 2000
 _LEAST_PER_CLASS = 30
 

@@ -21,14 +21,12 @@ from ...model.kernels import Kernel
 from ...parallel import run_all
 from ...progress import Progress
 from ..folds import ALWAYS_TRAINS, assign_folds, splits
-from ..samples import Fit, Samples
+from ..samples import Fit, Samples, settings_of
 from ..thinning import DEFAULT_SAMPLES, draw_by_class
 from ..tuning import FOLDS, GAMMA_FACTORS, TUNING_SAMPLES, best_supported, default_gamma
 from .candidates import KernelDesign
 from .evidence import Hyperprior
 from .solver import Solution, solve
-
-BASES = ("kernel", "bands")
 
 # Every sample trains, but only this many may become vectors, which keeps time and memory linear.
 MOST_CANDIDATES = DEFAULT_SAMPLES
@@ -97,16 +95,12 @@ class RelevanceMachine:
         weights, biases = solution.weights, solution.biases
         expansion = Expansion(basis, link, weights[None], biases[None], np.ones(1))
         classifier = Classifier(len(biases), (expansion,), "average")
-        return Fit(
-            classifier, self._settings(), Relevance(self.basis, chosen, weights, solution.converged)
-        )
+        relevance = Relevance(self.basis, chosen, weights, solution.converged)
+        return Fit(classifier, self._settings(basis), relevance)
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self, basis: Basis) -> dict[str, Any]:
         settings: dict[str, Any] = {"STRATEGY": self.strategy, "BASIS": self.basis}
-        if self.basis == "kernel":
-            settings["KERNEL"] = self.kernel
-            settings |= {"GAMMA": self.gamma} if self.kernel != "linear" else {}
-            settings |= {"DEGREE": self.degree} if self.kernel == "poly" else {}
+        settings |= settings_of(basis.kernel) if isinstance(basis, KernelBasis) else {}
         return settings | {"PRIOR_SHAPE": self.prior_shape, "PRIOR_RATE": self.prior_rate}
 
     def _choose_gamma(self, samples: Samples, seed: int, progress: Progress) -> float:

@@ -14,8 +14,6 @@ from .evidence import Hyperprior
 from .growth import grow
 from .likelihood import Softmax
 
-STRATEGIES = ("multinomial", "one_vs_all")
-
 # The score of a class that has no sample.
 _NEVER = -1e4
 
@@ -39,7 +37,7 @@ def solve(
     labels: np.ndarray,
     class_count: int,
     sample_weights: np.ndarray | None = None,
-    strategy: str = STRATEGIES[0],
+    strategy: str = "multinomial",
     prior: Hyperprior = Hyperprior(),  # noqa: B008 (frozen)
     progress: Progress = Progress(),  # noqa: B008 (frozen)
 ) -> Solution:

@@ -1,0 +1,105 @@
+"""What each setting of training allows, for dialogs and scripts alike.
+
+The dialogs read this while QGIS starts, so it imports nothing heavy.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+from . import limits
+from .errors import UserError
+
+# The first of each is the default.
+BALANCES = ("pixels", "features", "equal")
+BASES = ("kernel", "bands")
+COMBINATIONS = ("vote", "average")
+KERNELS = ("rbf", "poly", "linear", "sigmoid")
+METHODS = ("bagging", "adaboost", "disjoint", "subspace", "single")
+SELECTIONS = ("fcm", "clusen", "gasen")
+STRATEGIES = ("multinomial", "one_vs_all")
+# Plain svm, and rvm, have the learner's own kernel.
+MEMBER_TYPES = ("svm", *(f"svm_{kernel}" for kernel in KERNELS), "rvm", "lda", "qda")
+
+RIVAL_TITLES = {
+    "rvm": "RVM",
+    "svm": "SVM",
+    "bagging": "Bagged SVMs",
+    "adaboost": "Boosted SVMs",
+    "disjoint": "Disjoint SVMs",
+    "subspace": "Subspace SVMs",
+    "fcm": "Selective, FCM",
+    "clusen": "Selective, CLUSEN",
+    "gasen": "Selective, GASEN",
+    "lda": "Linear discriminant",
+    "qda": "Quadratic discriminant",
+    "decision_tree": "Decision tree",
+    "neural_network": "Neural network",
+    "random_forest": "Random forest",
+}
+
+DEFAULT_FUZZINESS = 1.1
+
+
+class Range(NamedTuple):
+    """The numbers that a setting takes. An `optional` one takes None too, and is then chosen."""
+
+    least: float
+    most: float
+    whole: bool = False
+    optional: bool = False
+
+
+RANGES = {
+    "cost": Range(1e-9, 1e9, optional=True),
+    "degree": Range(1, limits.DEGREE, whole=True),
+    "edge": Range(0, limits.WINDOW, whole=True),
+    "fuzziness": Range(1.01, 10),
+    "gamma": Range(1e-9, 1e9, optional=True),
+    "holdout": Range(0, 0.9),
+    "max_samples": Range(2, limits.SAMPLES, whole=True, optional=True),
+    "members": Range(1, limits.MEMBERS, whole=True),
+    "pool_size": Range(1, limits.MEMBERS, whole=True),
+    "prior_rate": Range(0, 1e9),
+    "prior_shape": Range(0, 1e9),
+    "seed": Range(0, math.inf, whole=True),
+    "smoothing": Range(0, limits.WINDOW // 4, optional=True),
+}
+_OPTIONS = {
+    "balance": BALANCES,
+    "basis": BASES,
+    "combine": COMBINATIONS,
+    "kernel": KERNELS,
+    "method": METHODS,
+    "selection": SELECTIONS,
+    "strategy": STRATEGIES,
+}
+
+
+def check_settings(**settings: Any) -> None:
+    """Raise a `UserError` for the first value that its name does not allow."""
+    for name, value in settings.items():
+        if name in _OPTIONS:
+            check_option(name, value, _OPTIONS[name])
+        elif name in RANGES:
+            _check_number(name, value, RANGES[name])
+
+
+def check_option(name: str, value: str, options: Collection[str]) -> None:
+    """Raise a `UserError` unless the setting `name` has one of `options`."""
+    if value not in options:
+        raise UserError(f"{name} cannot be '{value}'. Choose from {', '.join(options)}.")
+
+
+def _check_number(name: str, value: Any, allowed: Range) -> None:
+    if value is None and allowed.optional:
+        return
+    is_number = isinstance(value, Integral if allowed.whole else Real)
+    if not (is_number and allowed.least <= value <= allowed.most):
+        noun = "a whole number" if allowed.whole else "a number"
+        raise UserError(
+            f"{name} is {value!r}, and must be {noun} from {allowed.least} to {allowed.most:g}."
+        )
