@@ -2,39 +2,23 @@
 
 from __future__ import annotations
 
-import colorsys
+import itertools
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Union
 
 import numpy as np
 
 from . import limits
+from .colours import customary_colour, palette_colour
 from .errors import UserError
 
 Label = Union[int, float, str, None]
 
-# Paul Tol's muted scheme, then Okabe and Ito's: both stay distinct with colour blindness.
-_PALETTE = (
-    "#117733", "#ddcc77", "#cc6677", "#88ccee", "#332288", "#999933", "#aa4499", "#44aa99",
-    "#882255", "#e69f00", "#0072b2", "#f0e442", "#d55e00", "#777777",
-)  # fmt: skip
-# Words in a class's name, and the colour of the palette that readers of a map expect for it.
-_CUSTOMARY = (
-    (r"wetland|marsh|swamp|bog\b|mangrove", "#44aa99"),
-    (r"water|lake|river|sea\b|ocean", "#0072b2"),
-    (r"forest|wood|tree", "#117733"),
-    (r"urban|built|developed|settlement|artificial|impervious", "#cc6677"),
-    (r"crop|agri|arable|cultivated|farm", "#e69f00"),
-    (r"grass|herbaceous|pasture|meadow", "#ddcc77"),
-    (r"shrub|scrub|heath", "#999933"),
-    (r"bare|barren|rock|sand|soil|sediment", "#777777"),
-    (r"snow|ice\b|glacier", "#88ccee"),
-)
 # What R, spreadsheets and databases write for a missing value.
 _MISSING = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "-"))
 _LARGEST_CODE = 2**31 - 2
@@ -74,10 +58,20 @@ class Legend:
     def titles(self) -> list[str]:
         return [item.title for item in self.classes]
 
+    @property
+    def known(self) -> dict[int, LandClass]:
+        """The classes in use and the reserved ones, by code."""
+        return {item.code: item for item in self.classes + self.reserved}
+
+    def describing(self, codes: Collection[int]) -> Legend:
+        """`keeping`, which adds a class without a name for each code that it does not know."""
+        known = {code: LandClass(code) for code in codes} | self.known
+        return Legend(tuple(known.values())).keeping(codes)
+
     def keeping(self, codes: Iterable[int]) -> Legend:
         """This legend with only `codes` in use, and every other class reserved."""
         wanted = set(codes)
-        known = sorted(self.classes + self.reserved, key=lambda item: item.code)
+        known = sorted(self.known.values(), key=lambda item: item.code)
         return Legend(
             tuple(item for item in known if item.code in wanted),
             tuple(item for item in known if item.code not in wanted),
@@ -85,13 +79,13 @@ class Legend:
 
     def coloured(self) -> Legend:
         """This legend with a colour of its own for each class that has none."""
-        taken = {item.colour for item in self.classes + self.reserved}
+        taken = {item.colour for item in self.known.values()}
         classes = []
         for item in self.classes:
-            colour = item.colour or _customary_colour(item.name)
+            colour = item.colour or customary_colour(item.name)
             classes.append(replace(item, colour=item.colour if colour in taken else colour))
             taken.add(colour)
-        free = (colour for colour in map(_colour, range(10**6)) if colour not in taken)
+        free = (colour for colour in map(palette_colour, itertools.count()) if colour not in taken)
         classes = [replace(item, colour=item.colour or next(free)) for item in classes]
         return replace(self, classes=tuple(classes))
 
@@ -150,8 +144,7 @@ def code_labels(
     cleaned = clean_labels(labels)
     distinct = Counter(label for label in cleaned if label is not None)
     _refuse_non_classes(distinct, where)
-    earlier = earlier or Legend()
-    known = {item.code: item for item in earlier.classes + earlier.reserved}
+    known = (earlier or Legend()).known
     code_of = _assign_codes(distinct, known)
     codes = [None if label is None else code_of[label] for label in cleaned]
     own_names = [None if label == code else label for label, code in zip(cleaned, codes)]
@@ -218,18 +211,3 @@ def _plain_class(plain: Mapping[str, Any]) -> LandClass:
         raise ValueError("a class needs a whole code, a name and a #rrggbb colour")
     name.encode()  # half of a surrogate pair would crash GDAL
     return LandClass(code, name, colour)
-
-
-def _customary_colour(name: str) -> str:
-    """Empty for a name that suggests none, or denies one, as non-forest does."""
-    if re.search(r"\b(non|no|not)\b", name.replace("_", " "), re.IGNORECASE):
-        return ""
-    return next((c for words, c in _CUSTOMARY if re.search(rf"\b(?:{words})", name, re.I)), "")
-
-
-def _colour(index: int) -> str:
-    if index < len(_PALETTE):
-        return _PALETTE[index]
-    golden_hue = index * 0.618034 % 1
-    channels = colorsys.hls_to_rgb(golden_hue, (0.35, 0.55, 0.75)[index % 3], 0.6)
-    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)

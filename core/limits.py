@@ -10,6 +10,9 @@ DEGREE = 10
 WINDOW = 51  # pixels across
 MODEL_BYTES = 1 << 30
 
+# Only warned of: the share of an image that is unlike the training data.
+MUCH_UNFAMILIAR = 0.25
+
 
 def refuse_above(limit: int, count: int, what: str, remedy: str) -> None:
     """Raise a `UserError` if `count` of `what` is more than `limit`."""

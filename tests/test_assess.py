@@ -141,7 +141,7 @@ def test_auroc_and_calibration(rng):
     assert uncertainty.auroc(confidence, correct, weights) == approx(expected)
     gaps = [((correct - confidence) * weights)[confidence // 0.1 == b].sum() for b in range(10)]
     expected = np.abs(gaps).sum() / weights.sum()
-    assert uncertainty.calibration_error(confidence, correct, weights) == approx(expected)
+    assert uncertainty.reliability(confidence, correct, weights).error == approx(expected)
 
 
 def test_auroc_needs_an_error():

@@ -89,7 +89,7 @@ def test_masking_reports_hectares_and_changes_no_other_pixel(run, refine):
     assert refine.results["MASKED_SHARE"] == pytest.approx(masked.sum() / (codes > 0).sum())
     assert f"Masked {masked.sum() / 100:.2f} ha" in run.log
     assert f"{(masked & (smoothed == 7)).sum() / 100:.2f} masked" in run.log
-    assert f"{np.count_nonzero(codes[0, :10])} pixels have a class and no uncertainty" in run.log
+    assert f"{np.count_nonzero(codes[0, :10])} pixels with a class and no uncertainty" in run.log
     assert (refine(codes, doubt, RADIUS=0, MAX_UNCERTAINTY=0.5) == codes * ~masked).all()
 
 

@@ -235,7 +235,7 @@ def test_pixels_of_two_classes_are_left_out(scene, tmp_path, classify):
     disputed = [(box(3, 3, 2, 5), other), *scene.features]
     mapped = classify(**layer_of(tmp_path, disputed))
     mapped.assert_same(classify(**layer_of(tmp_path, [(box(5, 3, 3, 5), first), *rest], "b.gpkg")))
-    assert "10 pixels are left out where different classes overlap" in mapped.log
+    assert "Left out 10 pixels where different classes overlap" in mapped.log
 
 
 def test_a_class_under_nodata_is_named_and_keeps_its_code(scene, tmp_path, classify):

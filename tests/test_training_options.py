@@ -36,7 +36,7 @@ def codes_of(path):
 
 def census(log):
     """By class, the pixels taken, the pixels available and the groups, as the log has them."""
-    lines = re.findall(r"\d+ (\w+): ([\d,]+) of ([\d,]+) pixels, in ([\d,]+) group", log)
+    lines = re.findall(r"\d+ (\w+): ([\d,]+) of ([\d,]+) pixels?, in ([\d,]+) group", log)
     return {name: tuple(int(n.replace(",", "")) for n in counts) for name, *counts in lines}
 
 

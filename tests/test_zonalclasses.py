@@ -115,8 +115,8 @@ def test_slivers_take_the_pixel_they_lie_on_and_the_rest_is_explained(run, zonal
         assert row["probability"] == pytest.approx(pixel.max(), abs=1e-6)
     assert [(row["class"], row["pixels"]) for row in rows[2:]] == [(None, 0)] * 3
     assert (zonal.results["CLASSIFIED_COUNT"], zonal.results["UNCLASSIFIED_COUNT"]) == (2, 3)
-    assert "2 zones lie outside" in run.log
-    assert "1 zones lie wholly on nodata" in run.log
+    assert "2 zones outside" in run.log
+    assert "1 zone wholly on nodata" in run.log
 
 
 @pytest.mark.parametrize(

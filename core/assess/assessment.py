@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..legend import Legend
+from ..wording import counted
 from .accuracy import Figures
 from .estimate import Estimate
 from .matching import Matching
@@ -24,8 +25,7 @@ class Omission:
     reason: str
 
     def __str__(self) -> str:
-        unit = self.unit.removesuffix("s") if self.count == 1 else self.unit
-        return f"{self.count:,} {unit}: {self.reason}"
+        return f"{counted(self.count, self.unit)}: {self.reason}"
 
 
 @dataclass(frozen=True)

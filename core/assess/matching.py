@@ -76,7 +76,7 @@ class Matching:
 
 def matches_by_name(reference: Legend, mapped: Legend) -> bool:
     """Whether both sides have names."""
-    return all(any(c.name for c in side.classes + side.reserved) for side in (reference, mapped))
+    return all(any(c.name for c in side.known.values()) for side in (reference, mapped))
 
 
 def match_classes(
@@ -86,16 +86,8 @@ def match_classes(
 
     `reference_has_codes` is false where its labels are text, so that its codes mean nothing.
     """
-    known = {item.code: item for item in mapped.classes + mapped.reserved}
-    by_name = matches_by_name(reference, mapped)
-    if by_name:
-        _refuse_repeated_names(mapped, map_name)
-    named = {name_key(c.name): c.code for c in mapped.reserved + mapped.classes if c.name}
-    partners: dict[int, LandClass] = {}
-    if by_name:
-        _refuse_repeated_names(reference, "the reference")
-        keys = ((name_key(item.name), item) for item in reference.classes if item.name)
-        partners = {named[key]: item for key, item in keys if key in named}
+    known, by_name = mapped.known, matches_by_name(reference, mapped)
+    partners = _namesakes(reference, mapped, map_name) if by_name else {}
     rest = [item for item in reference.classes if item not in partners.values()]
     spare = max([*known, *(item.code for item in rest if reference_has_codes), 0]) + 1
     for item in rest:
@@ -108,6 +100,15 @@ def match_classes(
     if not any(all(pair) for pair in matching.pairs):
         raise _nothing_shared(reference, reference_has_codes, mapped, by_name, map_name)
     return matching
+
+
+def _namesakes(reference: Legend, mapped: Legend, map_name: str) -> dict[int, LandClass]:
+    """By the map's code, the class of the reference that has the same name."""
+    _refuse_repeated_names(mapped, map_name)
+    _refuse_repeated_names(reference, "the reference")
+    named = {name_key(c.name): c.code for c in mapped.reserved + mapped.classes if c.name}
+    keys = ((name_key(item.name), item) for item in reference.classes if item.name)
+    return {named[key]: item for key, item in keys if key in named}
 
 
 def _combine(

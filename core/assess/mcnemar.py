@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 EXACT_BELOW = 25
+SIGNIFICANT_BELOW = 0.05
 
 
 @dataclass(frozen=True)

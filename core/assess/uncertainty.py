@@ -121,13 +121,6 @@ def reliability(
     )
 
 
-def calibration_error(
-    confidence: np.ndarray, correct: np.ndarray, weights: np.ndarray | None = None
-) -> float:
-    """The mean gap between confidence and accuracy over ten bins of equal width."""
-    return reliability(confidence, correct, weights).error
-
-
 def quartiles(confidence: np.ndarray, correct: np.ndarray) -> list[Quartile]:
     """Errors by quarter of the samples, the most confident quarter first.
 

@@ -17,16 +17,16 @@ from ..outputs import PathLike, Staging
 from ..progress import Progress
 from ..raster.access import RasterSource
 from ..raster.grid import Grid
-from ..raster.inventory import ClassMap, Inventory, open_map
-from ..raster.observations import Cases, uncertainty_sample
+from ..raster.inventory import ClassMap, open_map
+from ..raster.observations import Cases
 from ..raster.reader import RasterReader
 from ..raster.shapes import Shapes
+from ..raster.uncertainty import open_uncertainty, uncertainty_sample
 from ..raster.workbook import workbook_bytes
 from ..report.accuracy import accuracy_report, cautions, summary_lines
 from ..report.data import area_rows, assessment_data, csv_text, json_text, matrix_rows
-from . import weighting
-from .reference import Evidence, Reference, gather, plain_name, reference_name
-from .weighting import CarriedDesign, Stratification, Weighting
+from .reference import Evidence, Reference, gather, reference_name
+from .weighting import Stratification, Weighting, apply_design, mapped_areas
 
 
 @dataclass(frozen=True)
@@ -84,24 +84,24 @@ def assess_map(
         if given.raster:
             strata = files.enter_context(ClassMap(given.raster, within=class_map))
         if uncertainty:
-            doubt = files.enter_context(closing(_open_uncertainty(uncertainty, grid)))
+            doubt = files.enter_context(closing(open_uncertainty(uncertainty, grid)))
         evidence = gather(reference, [class_map], progress.part(0, 0.3), strata, doubt)
         inventory = class_map.inventory(progress.part(0.3, 0.8))
-        evidence, matching, weights = weigh(
+        evidence, matching, weights = apply_design(
             evidence, reference, given, class_map, inventory, strata, progress.part(0.8, 0.9)
         )
         if doubt:
             diagnostics = _diagnose(evidence, matching, weights, doubt, class_map, progress)
     tally = evidence.tally(matching)
     result = Assessment(
-        map_name=plain_name(source),
+        map_name=source.plain_title,
         reference_name=reference_name(reference),
         matching=matching,
         matrix=tally.matrix(),
         sample=sample_figures(tally, progress.check),
         weighted=weighted_figures(weights.tally, weights.strata, progress.check),
         design=weights.design,
-        mapped_area=weighting.mapped_areas(matching, inventory),
+        mapped_area=mapped_areas(matching, inventory),
         unmapped_area=inventory.unmapped,
         area_unit=inventory.unit,
         unit=evidence.unit,
@@ -111,42 +111,6 @@ def assess_map(
     )
     _log(result, len(evidence.found.cases.rows), progress)
     return result, _errors(evidence, matching, grid)
-
-
-def weigh(
-    evidence: Evidence,
-    reference: Reference,
-    given: Stratification,
-    class_map: ClassMap,
-    inventory: Inventory,
-    strata: ClassMap | None,
-    progress: Progress,
-) -> tuple[Evidence, Matching, Weighting]:
-    """The evidence that the design covers, its classes, and its weights."""
-    carried = CarriedDesign.of(reference, given)
-    evidence = carried.members_of(evidence) if carried else evidence
-    matching = evidence.matching(class_map.source, inventory.legend)
-    tally = evidence.tally(matching)
-    if carried:
-        weights = carried.weigh(evidence, matching, class_map, inventory, progress)
-    elif strata:
-        sizes = strata.inventory(progress)
-        weights = weighting.by_raster(given, evidence, tally, sizes, plain_name(strata.source))
-    elif given.values:
-        weights = weighting.by_field(given, evidence, matching, inventory)
-    else:
-        weights = weighting.by_map_classes(tally, matching, inventory)
-    return evidence, matching, weights
-
-
-def _open_uncertainty(source: RasterSource, grid: Grid) -> RasterReader:
-    reader = RasterReader(source, grid)
-    if len(reader.bands) > 1:
-        raise UserError(
-            f"{source.title} has {len(reader.bands)} bands, and an uncertainty raster has one. "
-            "It may be the probability raster: choose the uncertainty raster instead."
-        )
-    return reader
 
 
 def _diagnose(
@@ -186,12 +150,12 @@ def _case_weights(cases: Cases, evidence: Evidence, weights: Weighting) -> np.nd
 
 
 def _classes_of(cases: Cases, matching: Matching) -> tuple[np.ndarray, np.ndarray]:
-    return matching.reference_indices(cases.table[1]), matching.map_indices(cases.table[2])
+    return matching.reference_indices(cases.reference), matching.map_indices(cases.layer(0))
 
 
 def _errors(evidence: Evidence, matching: Matching, grid: Grid) -> Errors:
     wrong = evidence.found.cases[np.not_equal(*_classes_of(evidence.found.cases, matching))]
-    centres = grid.to_map(wrong.rows + 0.5, wrong.columns + 0.5)
+    centres = grid.centres(wrong.rows, wrong.columns)
     return Errors(grid.crs, (*centres, *_classes_of(wrong, matching), wrong.uncertainty))
 
 

@@ -28,9 +28,8 @@ from ..raster.inventory import ClassMap, open_map
 from ..raster.shapes import Shapes
 from ..report.comparison import cautions, comparison_report, verdict
 from ..report.data import comparison_data, json_text
-from .accuracy import weigh
-from .reference import Evidence, Reference, gather, plain_name, reference_name
-from .weighting import Stratification, Weighting
+from .reference import Evidence, Reference, gather, reference_name
+from .weighting import Stratification, Weighting, apply_design
 
 
 def compare_maps(
@@ -46,7 +45,7 @@ def compare_maps(
         maps = [files.enter_context(open_map(source, area, progress)) for source in sources]
         evidence, trained = _gather_both(reference, maps, progress.part(0, 0.4))
         counted = [m.inventory(progress.part(at, at + 0.25)) for m, at in zip(maps, (0.4, 0.65))]
-        evidence, first, weights = weigh(
+        evidence, first, weights = apply_design(
             evidence, reference, given, maps[0], counted[0], None, progress.part(0.9, 1)
         )
     matchings = first, evidence.matching(sources[1], counted[1].legend)
@@ -56,7 +55,7 @@ def compare_maps(
         for i in (0, 1)
     )
     right_a, right_b = (tally.reference == tally.mapped for tally in tallies)
-    counts, units = evidence.found.counts, evidence.found.table[0]
+    counts, units = evidence.found.counts, evidence.found.units
     survey = Survey(counts, counts, units)
     result = Comparison(
         maps=(a, b),
@@ -106,9 +105,9 @@ def _gather_both(
 
 def _joined_points(first: Evidence, second: Evidence, source: RasterSource) -> Evidence:
     """Each map is read at the point itself, not at the centre of the other's pixel."""
-    units, codes = second.found.table[[0, 2]]
+    units, codes = second.found.units, second.found.layer(0)
     shared = first.of_units(units, f"with no class in {source.title}")
-    table = np.vstack([shared.found.table, codes[np.searchsorted(units, shared.found.table[0])]])
+    table = np.vstack([shared.found.table, codes[np.searchsorted(units, shared.found.units)]])
     return replace(shared, found=replace(shared.found, table=table))
 
 
@@ -128,7 +127,7 @@ def _side(
     if weights.design.known:
         padded = tally.padded(len(weights.tally.count) - len(tally.count))
         weighted = weighted_figures(padded, weights.strata, progress.check).overall
-    name = plain_name(source)
+    name = source.plain_title
     return ComparedMap(name, matching, figures.overall, producers, weighted, is_training)
 
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 
@@ -36,6 +36,11 @@ class LabelledLayer:
     @property
     def title(self) -> str:
         return f"the field '{self.field}' of '{self.shapes.name}'"
+
+    @property
+    def has_codes(self) -> bool:
+        """False where any label is text."""
+        return not any(isinstance(clean_label(label), str) for label in set(self.labels))
 
 
 @dataclass(frozen=True)
@@ -148,16 +153,30 @@ class RasterLabelling:
         for found in self.pixels:
             pixels = found[np.isin(found.units, units)]
             if len(pixels):
-                window, places = (
-                    Window.around(pixels.rows, pixels.columns),
-                    np.searchsorted(units, pixels.units),
-                )
+                window = Window.around(pixels.rows, pixels.columns)
+                places = np.searchsorted(units, pixels.units)
                 regions = np.zeros(window.shape, np.int32)
-                regions[pixels.rows - window.row, pixels.columns - window.column] = places + 1
+                regions[window.indices(pixels.rows, pixels.columns)] = places + 1
                 codes[places] = pixels.codes
                 for number, wkb in outlines(regions, self._grid.cropped(window)):
                     parts[number - 1].append(wkb)
         return [Outline(int(codes[place]), own) for place, own in parts.items()]
+
+
+Labelling = Union[FeatureLabelling, RasterLabelling]
+
+
+def labelling_of(
+    labels: Sequence[LabelledLayer] | RasterSource,
+    earlier: Legend | None,
+    stack: BandStack,
+    depth: int,
+    progress: Progress,
+) -> Labelling:
+    """`labels` on the stack's grid, with each pixel's distance from a rim known up to `depth`."""
+    if isinstance(labels, RasterSource):
+        return RasterLabelling(labels, earlier, stack, depth, progress)
+    return FeatureLabelling(labels, earlier, stack, depth, progress)
 
 
 def _numbered(sites: Sequence[Any]) -> np.ndarray:
@@ -176,11 +195,8 @@ def _refuse_measurements(layer: LabelledLayer) -> None:
     """Many unnamed numbers, far apart and hardly ever repeated, are areas or heights."""
     counts = Counter(str(label) for label in clean_labels(layer.labels) if label is not None)
     numeric = all(re.fullmatch(r"[+-]?[0-9]+([.,][0-9]{1,2})?", label) for label in counts)
-    if (
-        not numeric
-        or any(layer.names)
-        or list(counts.values()).count(1) < max(20, len(counts) * 0.8)
-    ):
+    seldom_repeated = list(counts.values()).count(1) >= max(20, len(counts) * 0.8)
+    if not numeric or any(layer.names) or not seldom_repeated:
         return
     values = np.unique([float(label.replace(",", ".")) for label in counts])
     step = np.gcd.reduce(np.diff(values).astype(np.int64))

@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 
 import numpy as np
 
+from ..limits import MUCH_UNFAMILIAR
 from ..model.file import load_model
 from ..model.model import Model
 from ..model.pairing import is_matched_by_name, pair_bands
@@ -18,8 +19,6 @@ from ..raster.features import FeatureReader
 from ..raster.stack import BandStack, Imagery
 from ..raster.writer import check_raster_name
 
-_MUCH_UNFAMILIAR = 0.25
-
 
 class Mapper:
     """The part of `imagery` to map and the rasters to write, checked before any long work."""
@@ -28,7 +27,7 @@ class Mapper:
         self, imagery: Imagery, stack: BandStack, paths: MapPaths, progress: Progress
     ) -> None:
         self._stack, self._paths = stack, paths
-        self.extent = imagery.extent.window_on(stack.grid) if imagery.extent else stack.grid.whole
+        self.extent = imagery.window_on(stack.grid)
         self._area = AreaMask(imagery.area, stack.grid, progress) if imagery.area else None
 
     def write(
@@ -51,7 +50,7 @@ class Mapper:
             f"Classified {coverage.classified:,} of {self.extent.size:,} pixels. "
             f"{share:.1%} of them are unlike the training data, and marked as uncertain."
         )
-        if share > _MUCH_UNFAMILIAR:
+        if share > MUCH_UNFAMILIAR:
             progress.warn(
                 f"{share:.0%} of the image is unlike the training data. It may be on another scale "
                 "(reflectance against digital numbers), or show cloud, another season or a cover "

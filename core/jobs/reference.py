@@ -13,7 +13,7 @@ from ..assess.accuracy import Tally
 from ..assess.assessment import Omission
 from ..assess.matching import Matching, match_classes, matches_by_name
 from ..errors import UserError
-from ..legend import Legend, clean_label, code_labels
+from ..legend import Legend, code_labels
 from ..progress import Progress
 from ..raster.access import RasterSource
 from ..raster.classmap import DIGEST_KEY, ClassReader, stored_legend, stored_metadata
@@ -35,7 +35,7 @@ _MOST_ROWS = 200_000  # of a label raster's tally; a layer's is bounded by its f
 
 @dataclass(frozen=True)
 class Evidence:
-    """The reference pixels that count. `found.table` has a row per map, then one for any strata.
+    """The reference pixels that count. `found` has a layer per map, then one for any strata.
 
     `owners` gives the feature of each unit, where the reference is a layer.
     """
@@ -54,9 +54,9 @@ class Evidence:
 
     def tally(self, matching: Matching, layer: int = 0) -> Tally:
         """The rows as classes of `matching`, for the first map or another."""
-        units, reference, mapped = self.found.table[[0, 1, 2 + layer]]
-        places = matching.reference_indices(reference), matching.map_indices(mapped)
-        return Tally(*places, self.found.counts, len(matching.legend), units)
+        reference = matching.reference_indices(self.found.reference)
+        mapped = matching.map_indices(self.found.layer(layer))
+        return Tally(reference, mapped, self.found.counts, len(matching.legend), self.found.units)
 
     def is_training_of(self, source: RasterSource) -> bool:
         """Whether the map, on whose grid this was gathered, was trained on these pixels."""
@@ -64,7 +64,7 @@ class Evidence:
 
     def of_units(self, units: np.ndarray, reason: str) -> Evidence:
         """Only `units`; the others are counted as left out for `reason`."""
-        rows, cases = (np.isin(x.table[0], units) for x in (self.found, self.found.cases))
+        rows, cases = (np.isin(x.units, units) for x in (self.found, self.found.cases))
         lost = Omission(int(self.found.counts[~rows].sum()), _counted_as(self.unit), reason)
         table, counts = self.found.table[:, rows], self.found.counts[rows]
         found = replace(self.found, table=table, counts=counts, cases=self.found.cases[cases])
@@ -74,13 +74,8 @@ class Evidence:
 def reference_name(reference: Reference) -> str:
     """How reports name the reference."""
     if isinstance(reference, RasterSource):
-        return plain_name(reference)
+        return reference.plain_title
     return f"{reference.shapes.name}, field {reference.field}"
-
-
-def plain_name(source: RasterSource) -> str:
-    """The raster's title without its quotes."""
-    return source.title[1:-1]
 
 
 def gather(
@@ -116,7 +111,7 @@ def gather(
 class _LayerLabels:
     def __init__(self, layer: LabelledLayer, on: ClassReader, progress: Progress) -> None:
         self.declared, codes = code_labels(layer.labels, layer.title, layer.names)
-        self.has_codes = not any(isinstance(clean_label(x), str) for x in set(layer.labels))
+        self.has_codes = layer.has_codes
         unlabelled = codes.count(None)
         if unlabelled == len(codes):
             raise _no_labels(layer)
@@ -166,7 +161,7 @@ class _RasterLabels:
         own = grid_of(source)
         on_map = overlap(own, on.grid)
         if not on_map and not overlap(on.grid, own):
-            raise _misses(plain_name(source), own.crs, on, False)
+            raise _misses(source.plain_title, own.crs, on, False)
         self.declared = stored_legend(source)
         self.pixels = RasterPixels(source, on.grid, on.block, progress)
         self.legend = self.pixels.legend
@@ -217,7 +212,7 @@ def _checked(evidence: Evidence) -> Evidence:
     if not len(evidence.found.counts):
         causes = "; ".join(map(str, left_out)) or "it has no labelled pixel on the map"
         raise UserError(f"No sample of the reference lies on a classified pixel. Cause: {causes}.")
-    legend = evidence.legend.keeping(np.unique(evidence.found.table[1]).tolist())
+    legend = evidence.legend.keeping(np.unique(evidence.found.reference).tolist())
     return replace(evidence, legend=legend, left_out=left_out)
 
 

@@ -29,9 +29,10 @@ from ..raster.ground import Ground
 from ..raster.inventory import Cell, ClassMap, Inventory
 from ..raster.loop import plan_windows, process_windows
 from ..raster.majority import majority, vote_weights
-from ..raster.probability import as_fractions, open_uncertainty
 from ..raster.reader import RasterReader
+from ..raster.uncertainty import as_fractions, open_uncertainty
 from ..raster.writer import check_raster_name
+from ..wording import counted
 
 LARGEST_RADIUS = limits.WINDOW // 2
 _FLOATS_PER_PIXEL = 24  # more than is held: windows this small stay in the processor's cache
@@ -106,11 +107,11 @@ class _Refiner:
         return np.where(kept, smoothed, dtype.type(nodata)), Changes(left, lost, changed, unknown)
 
     def _areas(
-        self, codes: np.ndarray, counted: np.ndarray, window: Window, cells: Sequence[Cell]
+        self, codes: np.ndarray, wanted: np.ndarray, window: Window, cells: Sequence[Cell]
     ) -> np.ndarray:
         areas = np.zeros(len(self.present))
-        for at, code in enumerate(self.present if counted.any() else ()):
-            own = (codes == code) & counted
+        for at, code in enumerate(self.present if wanted.any() else ()):
+            own = (codes == code) & wanted
             areas[at] = sum(np.count_nonzero(own[c.slices_in(window)]) * size for c, size in cells)
         return areas
 
@@ -185,7 +186,8 @@ def _log(refinement: Refinement, limit: float | None, progress: Progress) -> Non
             before.legend.titles, before.areas, changes.kept, changes.masked
         )
     ]
-    lines.append(f"{changes.changed:,} pixels ({refinement.changed_share:.1%}) changed class.")
+    changed = counted(changes.changed, "pixels")
+    lines.append(f"{changed} ({refinement.changed_share:.1%}) changed class.")
     if limit is not None:
         lines.append(
             f"Masked {refinement.masked_area:,.2f} {unit} ({refinement.masked_share:.1%} of the "
@@ -193,7 +195,8 @@ def _log(refinement: Refinement, limit: float | None, progress: Progress) -> Non
         )
     progress.info("\n".join([f"Mapped area in {unit}, before and after:", *lines]))
     if changes.unknown:
+        unknown = counted(changes.unknown, "pixels")
         fate = "have no vote" + ("" if limit is None else ", and are masked")
-        progress.warn(f"{changes.unknown:,} pixels have a class and no uncertainty. They {fate}.")
+        progress.warn(f"Found {unknown} with a class and no uncertainty. Such pixels {fate}.")
     if not changes.kept.any():
         progress.warn("Every pixel is masked. Raise MAX_UNCERTAINTY.")

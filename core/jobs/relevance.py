@@ -10,6 +10,7 @@ import numpy as np
 from ..learn.rvm.learner import Relevance
 from ..progress import Progress
 from ..report.page import Html, section, table
+from ..wording import counted
 
 if TYPE_CHECKING:
     from .train import Outcome
@@ -50,7 +51,7 @@ def vector_points(outcome: Outcome) -> Iterator[tuple[float, float, list[object]
         return
     drawn, legend = outcome.training_set, outcome.model.legend
     for sample, weights in zip(relevance.chosen, relevance.weights.T):
-        x, y = outcome.grid.to_map(drawn.rows[sample] + 0.5, drawn.columns[sample] + 0.5)
+        x, y = outcome.grid.centres(drawn.rows[sample], drawn.columns[sample])
         own = legend.classes[drawn.labels[sample]]
         # Of two classes' equal and opposite weights, the positive one.
         strongest = np.lexsort((weights, np.abs(weights)))[-1]
@@ -64,7 +65,7 @@ def _usage(outcome: Outcome) -> tuple[str, list[tuple[str, str]]]:
     titles = outcome.model.legend.titles
     if relevance.basis == "kernel":
         counts = np.count_nonzero(relevance.weights, axis=1)
-        used = [f"{count:,} vector{'s' * int(count != 1)}" for count in counts]
+        used = [counted(count, "vectors") for count in counts]
         return "Relevance vectors in each class's score", list(zip(titles, used))
     features = _feature_titles(outcome)
     chosen = [features[feature] for feature in relevance.chosen]

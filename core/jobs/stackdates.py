@@ -21,6 +21,7 @@ from ..raster.levels import Overlaps, probes
 from ..raster.loop import plan_windows, process_windows
 from ..raster.stack import BandStack, Imagery
 from ..raster.writer import raster_writer
+from ..wording import counted
 from .dates import DatedImage, arrange
 
 Fill = Callable[[np.ndarray, np.ndarray], None]
@@ -170,8 +171,8 @@ def _log(images: Sequence[DatedImage], dated: bool, filling: Filling, progress: 
         for image, share in zip(images, filling.filled_shares)
     ]
     timing = "Dates:" if dated else "Dates, taken as evenly spaced in this order (see DATES):"
-    lost = filling.total - filling.kept
-    closing = f"{lost:,} pixels ({filling.lost_share:.1%}) are clear on no date, and are nodata."
+    lost = counted(filling.total - filling.kept, "pixels")
+    closing = f"Clear on no date, and so nodata: {lost} ({filling.lost_share:.1%})."
     progress.info("\n".join([timing, *lines, closing]))
     empty = [image.label for image, clear in zip(images, filling.clear) if not clear]
     if empty:

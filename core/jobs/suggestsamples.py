@@ -22,6 +22,7 @@ from ..raster.edges import edges_of, ranges
 from ..raster.grid import Grid, Window
 from ..raster.probability import ProbabilityReader
 from ..raster.shapes import PlacedShapes, Shapes, reprojected
+from ..wording import counted
 
 MOST_POINTS = 10_000
 _MOST_OUTLINE_POINTS = 1 << 20
@@ -110,12 +111,10 @@ def _region(area: Shapes | None, grid: Grid, progress: Progress) -> Window:
 def _candidates(
     doubts: Doubts, known: Shapes, labelled: int, grid: Grid, progress: Progress
 ) -> Candidates:
-    _, a, b, _, c, d = grid.transform
-    pixel_area = abs(a * d - b * c)
-    places = np.column_stack(grid.to_map(doubts.rows + 0.5, doubts.columns + 0.5))
-    clearances = _clearances(places, known, grid, math.sqrt(pixel_area), progress)
+    places = np.column_stack(grid.centres(doubts.rows, doubts.columns))
+    clearances = _clearances(places, known, grid, math.sqrt(grid.pixel_area), progress)
     facts = doubts.rivals, doubts.gaps, doubts.unfamiliar, doubts.sizes
-    return Candidates(places, *facts, clearances, labelled, doubts.pixels * pixel_area)
+    return Candidates(places, *facts, clearances, labelled, doubts.pixels * grid.pixel_area)
 
 
 def _clearances(
@@ -146,13 +145,13 @@ def _log(found: Sequence[Suggestion], count: int, doubts: Doubts, progress: Prog
     )
     lines = [f"  {pair}: {points:,}" for pair, points in pairs.most_common(_PAIRS_LOGGED)]
     if len(pairs) > _PAIRS_LOGGED:
-        lines.append(f"  and {len(pairs) - _PAIRS_LOGGED:,} more pairs")
+        lines.append(f"  and {counted(len(pairs) - _PAIRS_LOGGED, 'more pairs')}")
     lines.append(
         f"  unfamiliar, as {doubts.unfamiliar_share:.1%} of the pixels are: "
         f"{len(found) - sum(pairs.values()):,}"
     )
     advice = "They are for training. Being the hardest places, they are no sample for accuracy."
-    progress.info("\n".join([f"Suggested {len(found):,} places:", *lines, advice]))
+    progress.info("\n".join([f"Suggested {counted(len(found), 'places')}:", *lines, advice]))
     if len(found) < count:
         progress.warn(
             f"Only {len(found):,} of {count:,} places were found. Lower MIN_DISTANCE, which is in "

@@ -11,7 +11,6 @@ from .. import limits
 from ..assess.assessment import Omission
 from ..assess.matching import Matching, match_classes
 from ..errors import UserError
-from ..legend import clean_label
 from ..progress import Progress
 from ..raster.access import RasterSource
 from ..raster.area import AreaMask
@@ -21,9 +20,9 @@ from ..raster.labels import Pixels, Replay
 from ..raster.sampling import Sampler
 from ..raster.shapes import Shapes
 from ..raster.stack import BandStack, Imagery
-from .labelling import FeatureLabelling, LabelledLayer, RasterLabelling
+from .labelling import LabelledLayer, labelling_of
 from .reference import Reference
-from .trainingset import Labelling, Sampling, TrainingSet
+from .trainingset import Sampling, TrainingSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +61,10 @@ def draw_test_pixels(
     Of more than `limits.SAMPLES`, every pixel has the same chance of being taken.
     """
     stack = reader.stack
-    labelling, has_codes = _labelling(reference, stack, progress)
+    sources = reference if isinstance(reference, RasterSource) else [reference]
+    labelling = labelling_of(sources, None, stack, 0, progress)
     within = _Within(labelling.pixels, drawn, imagery, stack, progress)
-    sampler = Sampler(stack, Replay(within.pixels, lambda pixels: pixels.nbytes), seed, progress)
+    sampler = Sampler(stack, Replay(within.pixels), seed, progress)
     census, groups = sampler.census, labelling.groups(sampler.census.units)
     seen = np.isin(groups, labelling.groups(np.array(sorted(within.trained_units), np.int64)))
     sizes = np.where(seen, 0, census.sizes)
@@ -85,20 +85,11 @@ def draw_test_pixels(
         )
     pixels = sampler.draw(taken)
     legend = labelling.legend().keeping(np.unique(pixels.codes).tolist())
+    has_codes = isinstance(reference, RasterSource) or reference.has_codes
     matching = match_classes(legend, has_codes, drawn.legend, "the training samples")
     features = reader.read_pixels(pixels.rows, pixels.columns, progress)
     labels = matching.reference_indices(pixels.codes)
     return TestPixels(features, labels, groups[pixels.units], matching, left_out)
-
-
-def _labelling(
-    reference: Reference, stack: BandStack, progress: Progress
-) -> tuple[Labelling, bool]:
-    """The reference on the stack's grid, and whether its labels are codes."""
-    if isinstance(reference, RasterSource):
-        return RasterLabelling(reference, None, stack, 0, progress), True
-    has_codes = not any(isinstance(clean_label(label), str) for label in set(reference.labels))
-    return FeatureLabelling([reference], None, stack, 0, progress), has_codes
 
 
 class _Within:
@@ -113,8 +104,7 @@ class _Within:
         progress: Progress,
     ) -> None:
         self._labelled, self._trained = labelled, np.sort(drawn.rows << 32 | drawn.columns)
-        self._extent = imagery.extent.window_on(stack.grid) if imagery.extent else stack.grid.whole
-        self._cropped = stack.grid.cropped(self._extent)
+        self._extent = imagery.window_on(stack.grid)
         self._area = AreaMask(imagery.area, stack.grid, progress) if imagery.area else None
         self.trained_units: set[int] = set()
         self.outside = 0
@@ -126,9 +116,9 @@ class _Within:
             places = rows << 32 | columns
             nearest = self._trained.take(np.searchsorted(self._trained, places), mode="clip")
             self.trained_units.update(found.units[nearest == places].tolist())
-            inside = self._cropped.contains(rows - self._extent.row, columns - self._extent.column)
+            inside = self._extent.contains(rows, columns)
             if self._area:
                 window = Window.around(rows, columns)
-                inside &= self._area.inside(window)[rows - window.row, columns - window.column]
+                inside &= self._area.inside(window)[window.indices(rows, columns)]
             self.outside += int((~inside).sum())
             yield found[inside]

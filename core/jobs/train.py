@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..assess.estimate import Estimate
 from ..blas import single_threaded_blas
 from ..learn.samples import Learner
 from ..learn.shortening import find_shortcut
-from ..learn.surroundings import gather_surroundings
+from ..learn.surroundings import Surroundings, gather_surroundings
 from ..learn.validation import Trained, train
 from ..model.context import Context, context_candidates
 from ..model.file import model_bytes
@@ -24,10 +23,11 @@ from ..outputs import PathLike, staged_outputs
 from ..progress import Progress
 from ..raster.access import RasterSource, files_of
 from ..raster.classify import Coverage, MapPaths
-from ..raster.features import FeatureReader
 from ..raster.grid import Grid
 from ..raster.stack import BandStack, Imagery
+from ..wording import counted, settings_text
 from .mapping import Mapper, check_paths
+from .trainingfeatures import TrainingFeatures, read_features
 from .trainingset import Sampling, TrainingSet, draw_training_set
 
 
@@ -62,8 +62,12 @@ def train_and_map(
     seed: int = 0,
     progress: Progress | None = None,
     smoothing: float | None = None,
+    write_more: Callable[[Outcome], None] = lambda outcome: None,
 ) -> Outcome:
-    """Train `learner`, cross-validate it by groups, and write the outputs of `paths`."""
+    """Train `learner`, cross-validate it by groups, and write the outputs of `paths`.
+
+    `write_more` is for the caller's own outputs: if it fails, none of `paths` appears.
+    """
     progress = progress or Progress()
     candidates = context_candidates(context, smoothing)
     label_files = files_of(sampling.labels) if isinstance(sampling.labels, RasterSource) else set()
@@ -87,6 +91,7 @@ def train_and_map(
 
             staging.write_text(paths.report, training_report(outcome))
         progress.check()
+        write_more(outcome)
     return outcome
 
 
@@ -98,70 +103,81 @@ def _train_model(
     seed: int,
     progress: Progress,
 ) -> tuple[Model, Trained, Estimate]:
-    reader = FeatureReader(stack, drawn.bands, max(candidates, key=lambda c: len(c.windows)))
-    reader = reader.adapted(drawn.rows, drawn.columns, progress)
-    read = partial(reader.read_pixels, progress=progress)
-    features = read(drawn.rows, drawn.columns) if reader.context.windows else drawn.values
-    samples, mean, scale = drawn.samples(features)
-    around = None
-    if candidates != [Context()]:
-        around = gather_surroundings(
-            candidates,
-            len(drawn.bands),
-            np.column_stack([drawn.rows, drawn.columns]),
-            lambda rows, columns: ((read(rows, columns) - mean) / scale).astype(np.float32),
-            seed,
-        )
-    trained = train(learner, samples, seed, progress.part(0, 0.9), around)
-    context = replace(reader.context, smoothing=trained.context.smoothing)
-    context = context if trained.context.windows else trained.context
+    widest = max(candidates, key=lambda candidate: len(candidate.windows))
+    features = read_features(stack, drawn, widest, progress)
+    around = _surroundings(features, drawn, candidates, seed, progress)
+    trained = train(learner, features.samples, seed, progress.part(0, 0.9), around)
+    context = trained.context
+    if context.windows:  # the reader's is the one that was adapted to the samples
+        context = replace(features.reader.context, smoothing=context.smoothing)
+    accuracy = _cross_validated(trained, drawn)
+    training = _record(trained, context, drawn, accuracy, seed)
     used = context.feature_count(len(drawn.bands))
-    judged = trained.validation.judged
-    accuracy = overall_accuracy(
-        trained.validation.labels == drawn.labels[judged], drawn.groups[judged]
-    )
-    training: dict[str, Any] = {
-        "settings": {**trained.fit.settings, **context.settings, "SEED": seed},
-        "samples": np.bincount(drawn.labels).tolist(),
-        "cv_accuracy": None if math.isnan(accuracy.value) else accuracy.value,
-        "digest": drawn.digest,
-    }
+    values = features.samples.values[:, :used]
     classifier, confidence = trained.fit.classifier, trained.confidence
     with single_threaded_blas():
-        shortcut = find_shortcut(classifier, confidence, samples.values[:, :used], seed, progress)
+        shortcut = find_shortcut(classifier, confidence, values, seed, progress)
     model = Model(
-        tuple(stack.names), drawn.bands, context, mean[:used], scale[:used],
+        tuple(stack.names), drawn.bands, context, features.mean[:used], features.scale[:used],
         classifier, confidence, drawn.legend, training, shortcut,
     )  # fmt: skip
     return model, trained, accuracy
 
 
+def _surroundings(
+    features: TrainingFeatures,
+    drawn: TrainingSet,
+    candidates: Sequence[Context],
+    seed: int,
+    progress: Progress,
+) -> Surroundings | None:
+    if candidates == [Context()]:
+        return None
+
+    def read(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        raw = features.reader.read_pixels(rows, columns, progress)
+        return features.standardised(raw).astype(np.float32)
+
+    places = np.column_stack([drawn.rows, drawn.columns])
+    return gather_surroundings(candidates, len(drawn.bands), places, read, seed)
+
+
+def _cross_validated(trained: Trained, drawn: TrainingSet) -> Estimate:
+    judged = trained.validation.judged
+    return overall_accuracy(trained.validation.labels == drawn.labels[judged], drawn.groups[judged])
+
+
+def _record(
+    trained: Trained, context: Context, drawn: TrainingSet, accuracy: Estimate, seed: int
+) -> dict[str, Any]:
+    """What a model's file says about its training."""
+    return {
+        "settings": {**trained.fit.settings, **context.settings, "SEED": seed},
+        "samples": np.bincount(drawn.labels).tolist(),
+        "cv_accuracy": None if math.isnan(accuracy.value) else accuracy.value,
+        "digest": drawn.digest,
+    }
+
+
 def _log_classes(drawn: TrainingSet, progress: Progress) -> None:
-    counts = zip(np.bincount(drawn.labels), drawn.available, drawn.group_counts().tolist())
+    counts = zip(np.bincount(drawn.labels), drawn.available, drawn.group_counts())
     lines = [
         f"  {item.code} {item.name}".rstrip()
-        + f": {taken:,} of {pixels:,} pixels, in {groups:,} group{'s' * (groups != 1)}"
+        + f": {taken:,} of {counted(pixels, 'pixels')}, in {counted(groups, 'groups')}"
         for item, (taken, pixels, groups) in zip(drawn.legend.classes, counts)
     ]
     progress.info(
         "\n".join(["Samples (a group is a polygon, a point, a patch or a site):", *lines])
     )
     if drawn.held_out:
-        progress.info(
-            f"{len(drawn.held_out):,} features are held out, and play no part in training."
-        )
+        progress.info(f"Held out of training: {counted(len(drawn.held_out), 'features')}.")
 
 
 def _log_result(
     model: Model, drawn: TrainingSet, trained: Trained, accuracy: Estimate, progress: Progress
 ) -> None:
-    settings = (
-        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in model.training["settings"].items()
-    )
-    progress.info(
-        f"Trained with {', '.join(settings)}: {model.classifier.vector_count:,} distinct vectors."
-    )
+    vectors = counted(model.classifier.vector_count, "distinct vectors")
+    progress.info(f"Trained with {settings_text(model.training['settings'])}: {vectors}.")
     judged = set(drawn.labels[trained.validation.judged].tolist())
     unassessed = [title for label, title in enumerate(model.legend.titles) if label not in judged]
     if unassessed:

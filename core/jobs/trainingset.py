@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Union
 
 import numpy as np
 
@@ -22,9 +21,13 @@ from ..raster.grid import Window
 from ..raster.labels import PixelDigest
 from ..raster.sampling import Census, Sampler
 from ..raster.stack import BandStack
-from .labelling import FeatureLabelling, LabelledLayer, Outline, RasterLabelling
-
-Labelling = Union[FeatureLabelling, RasterLabelling]
+from ..wording import counted
+from .labelling import (
+    LabelledLayer,
+    Labelling,
+    Outline,
+    labelling_of,
+)
 
 
 @dataclass(frozen=True)
@@ -63,11 +66,8 @@ class TrainingSet:
         """These pixels with `features` (n, any) standardised, then the mean and the scale."""
         mean, scale = standardisation(features)
         values = (features - mean) / scale
-        return (
-            Samples(values, self.labels, self.groups, self.weights, len(self.legend)),
-            mean,
-            scale,
-        )
+        samples = Samples(values, self.labels, self.groups, self.weights, len(self.legend))
+        return samples, mean, scale
 
     def group_counts(self) -> np.ndarray:
         """(classes,): the groups that each class has samples in."""
@@ -80,7 +80,7 @@ def draw_training_set(
     """Thin, balance and read the labelled pixels. The digest covers those in `mapped`."""
     total = sampling.max_samples or DEFAULT_SAMPLES
     limits.refuse_above(limits.SAMPLES, total, "samples", "Lower MAX_SAMPLES.")
-    labelling = _labelling(stack, sampling, progress)
+    labelling = labelling_of(sampling.labels, sampling.classes, stack, sampling.edge, progress)
     sampler = Sampler(stack, labelling.pixels, seed, progress)
     _report_gaps(stack, sampler, progress)
     census, legend = sampler.census, _usable_classes(labelling, sampler, total, progress)
@@ -110,12 +110,6 @@ def draw_training_set(
     )
 
 
-def _labelling(stack: BandStack, sampling: Sampling, progress: Progress) -> Labelling:
-    if isinstance(sampling.labels, RasterSource):
-        return RasterLabelling(sampling.labels, sampling.classes, stack, sampling.edge, progress)
-    return FeatureLabelling(sampling.labels, sampling.classes, stack, sampling.edge, progress)
-
-
 def _report_gaps(stack: BandStack, sampler: Sampler, progress: Progress) -> None:
     band, missing = sampler.emptiest_band()
     if missing:
@@ -130,16 +124,10 @@ def _usable_classes(
 ) -> Legend:
     census, given, title = sampler.census, labelling.legend(), labelling.title
     if sampler.disputed:
-        progress.warn(f"{sampler.disputed:,} pixels are left out where different classes overlap.")
+        disputed = counted(sampler.disputed, "pixels")
+        progress.warn(f"Left out {disputed} where different classes overlap.")
     if not len(census.units):
-        cause = (
-            f"all {sampler.labelled:,} labelled pixels are nodata or masked in some band"
-            if sampler.labelled
-            else "different classes overlap on every pixel"
-            if sampler.disputed
-            else "the labels all lie outside the image, and do not overlap it. Check their CRS"
-        )
-        raise UserError(f"{title} gives no samples: {cause}.")
+        raise UserError(f"{title} gives no samples: {_why_no_samples(sampler)}.")
     legend = given.keeping(np.unique(census.codes).tolist()).coloured()
     for lost in (item for item in given.classes if item.code not in legend.codes):
         progress.warn(
@@ -151,9 +139,8 @@ def _usable_classes(
             f"{title} has only one class ('{legend.titles[0]}') on usable pixels of the image. "
             "Label at least two classes."
         )
-    if len(legend) > 10 and np.median(
-        np.unique(census.codes, return_counts=True)[1]
-    ) == 1 == np.median(census.sizes):
+    units_per_class = np.unique(census.codes, return_counts=True)[1]
+    if len(legend) > 10 and np.median(units_per_class) == 1 and np.median(census.sizes) == 1:
         raise UserError(
             f"Most of the {len(legend)} classes of {title} have a single pixel, so the field looks "
             "continuous or like an identifier. Choose the field that holds the classes."
@@ -161,6 +148,14 @@ def _usable_classes(
     if total < len(legend):
         raise UserError(f"{len(legend)} classes need more than {total} samples. Raise MAX_SAMPLES.")
     return legend
+
+
+def _why_no_samples(sampler: Sampler) -> str:
+    if sampler.labelled:
+        return f"all {sampler.labelled:,} labelled pixels are nodata or masked in some band"
+    if sampler.disputed:
+        return "different classes overlap on every pixel"
+    return "the labels all lie outside the image, and do not overlap it. Check their CRS"
 
 
 def _held_out(
@@ -205,8 +200,8 @@ def _by_first_appearance(values: np.ndarray) -> np.ndarray:
 
 
 def _digest(labelling: Labelling, stack: BandStack, mapped: Window) -> str:
-    digest, grid = PixelDigest(stack.grid), stack.grid.cropped(mapped)
+    digest = PixelDigest(stack.grid)
     for found in labelling.pixels:
         pixels, _ = found.without_overlaps()
-        digest.add(pixels[grid.contains(pixels.rows - mapped.row, pixels.columns - mapped.column)])
+        digest.add(pixels[mapped.contains(pixels.rows, pixels.columns)])
     return digest.text()

@@ -19,6 +19,7 @@ from ..raster.grid import Window
 from ..raster.inventory import ClassMap, Inventory, open_map
 from ..raster.loop import process_windows
 from ..raster.shapes import Shapes
+from ..wording import counted
 from .weighting import DESIGN_FIELDS
 
 MOST_POINTS = 1_000_000
@@ -76,7 +77,7 @@ def draw_sample(
         *(by_class[strata[order]].tolist() for by_class in sizes),
         [float(inventory.areas.sum())] * len(rows),
     )
-    x, y = grid.to_map(rows[order] + 0.5, columns[order] + 0.5)
+    x, y = grid.centres(rows[order], columns[order])
     return ValidationSample(grid.crs, x, y, dict(zip(DESIGN_FIELDS, values)))
 
 
@@ -122,9 +123,9 @@ def _systematic(
     def look(cell: Window) -> np.ndarray:
         rows, columns = np.meshgrid(*_within(cell, down, across), indexing="ij")
         window = Window.around(rows, columns)
-        codes, counted, _ = class_map.read(window)
-        at = rows - window.row, columns - window.column
-        return np.array([rows, columns, codes[at]], np.int64)[:, counted[at]]
+        codes, classified, _ = class_map.read(window)
+        at = window.indices(rows, columns)
+        return np.array([rows, columns, codes[at]], np.int64)[:, classified[at]]
 
     def keep(cell: Window, points: np.ndarray) -> None:
         found.append(points[:, rng.random(points.shape[1]) < kept[cell]])
@@ -178,8 +179,8 @@ def _stratum_counts(plan: SamplePlan, inventory: Inventory) -> np.ndarray:
     for title, count, size in zip(legend.titles, counts, pixels):
         if count > size:
             raise UserError(
-                f"Class {title} has only {size:,} pixels, so it cannot give {count:,.0f} points. "
-                "Ask for fewer."
+                f"Class {title} has only {counted(size, 'pixels')}, so it cannot give "
+                f"{count:,.0f} points. Ask for fewer."
             )
     return counts.astype(np.int64)
 
@@ -214,10 +215,11 @@ def _refuse_too_many(points: int) -> None:
 def _log(inventory: Inventory, counts: np.ndarray, progress: Progress) -> None:
     titles, areas = inventory.legend.titles, inventory.areas
     lines = (
-        f"  {title}: {count:,} points for {area:,.1f} {inventory.unit} ({area / areas.sum():.2%})"
+        f"  {title}: {counted(count, 'points')} for {area:,.1f} {inventory.unit} "
+        f"({area / areas.sum():.2%})"
         for title, count, area in zip(titles, counts, areas)
     )
-    progress.info("\n".join([f"Drew {counts.sum():,} points:", *lines]))
+    progress.info("\n".join([f"Drew {counted(counts.sum(), 'points')}:", *lines]))
     few = [t for t, n, size in zip(titles, counts, inventory.pixels) if n < min(_FEW, size)]
     if few:
         progress.warn(

@@ -17,6 +17,7 @@ from ..progress import Progress
 from ..raster.access import RasterSource
 from ..raster.inventory import ClassMap, Inventory
 from ..raster.shapes import Shapes
+from ..wording import counted
 from .labelling import LabelledLayer
 from .reference import Evidence, Reference, gather
 
@@ -53,7 +54,33 @@ class Weighting:
     design: Design
 
 
-def by_map_classes(
+def apply_design(
+    evidence: Evidence,
+    reference: Reference,
+    given: Stratification,
+    class_map: ClassMap,
+    inventory: Inventory,
+    strata: ClassMap | None,
+    progress: Progress,
+) -> tuple[Evidence, Matching, Weighting]:
+    """The evidence that the design covers, its classes, and its weights."""
+    carried = CarriedDesign.of(reference, given)
+    evidence = carried.members_of(evidence) if carried else evidence
+    matching = evidence.matching(class_map.source, inventory.legend)
+    tally = evidence.tally(matching)
+    if carried:
+        weights = carried.weigh(evidence, matching, class_map, inventory, progress)
+    elif strata:
+        sizes = strata.inventory(progress)
+        weights = _by_raster(given, evidence, tally, sizes, strata.source.plain_title)
+    elif given.values:
+        weights = _by_field(given, evidence, matching, inventory)
+    else:
+        weights = _by_map_classes(tally, matching, inventory)
+    return evidence, matching, weights
+
+
+def _by_map_classes(
     tally: Tally, matching: Matching, inventory: Inventory, description: str = ""
 ) -> Weighting:
     """The map's classes as strata. Without a `description` they are only assumed to be."""
@@ -70,26 +97,27 @@ def mapped_areas(matching: Matching, inventory: Inventory) -> np.ndarray:
     return np.bincount(places, inventory.areas, len(matching.legend))
 
 
-def by_field(
+def _by_field(
     given: Stratification, evidence: Evidence, matching: Matching, inventory: Inventory
 ) -> Weighting:
     """A field alone cannot give the strata's sizes, unless they are the map's classes."""
-    differs = _field_codes(given, evidence, inventory.legend) != evidence.found.table[2]
+    differs = _field_codes(given, evidence, inventory.legend) != evidence.found.layer(0)
     if differs.any():
         raise UserError(
             f"The field '{given.field_name}' differs from the map's class at "
-            f"{evidence.found.counts[differs].sum():,} samples, so the sizes of its strata are not "
-            "known. Give the raster that the sample was drawn from as the stratum raster."
+            f"{counted(evidence.found.counts[differs].sum(), 'samples')}, so the sizes of its "
+            "strata are not known. Give the raster that the sample was drawn from as the stratum "
+            "raster."
         )
     description = "The reference is stratified by the map's classes."
-    return by_map_classes(evidence.tally(matching), matching, inventory, description)
+    return _by_map_classes(evidence.tally(matching), matching, inventory, description)
 
 
-def by_raster(
+def _by_raster(
     given: Stratification, evidence: Evidence, tally: Tally, sizes: Inventory, name: str
 ) -> Weighting:
     """The strata of a raster, as counted in `sizes`. A field, if given, says which is whose."""
-    codes = _field_codes(given, evidence, sizes.legend) if given.values else evidence.found.table[3]
+    codes = _field_codes(given, evidence, sizes.legend) if given.values else evidence.found.layer(1)
     if not np.isin(codes, sizes.legend.codes).all():
         raise UserError(
             f"The field '{given.field_name}' is empty for some samples, or names a stratum that is "
@@ -145,11 +173,14 @@ class CarriedDesign:
         progress: Progress,
     ) -> Weighting:
         """Olofsson's weights where the sample was drawn from this map, else Stehman's."""
-        tally, index = evidence.tally(matching), self._stratum[evidence.owners][_units(evidence)]
-        own_classes = np.array_equal(self._codes[index], evidence.found.table[2])
+        tally, index = (
+            evidence.tally(matching),
+            self._stratum[evidence.owners][evidence.found.units],
+        )
+        own_classes = np.array_equal(self._codes[index], evidence.found.layer(0))
         if own_classes and self._drawn_from(class_map, inventory, progress):
-            return by_map_classes(tally, matching, inventory, self._description)
-        outside = self._outside(index, _units(evidence), class_map, progress)
+            return _by_map_classes(tally, matching, inventory, self._description)
+        outside = self._outside(index, evidence.found.units, class_map, progress)
         rest = self._frame - self._area.sum()
         rest = rest if rest > _SAME_AREA * self._frame else 0
         strata = Strata(np.r_[index, outside], np.r_[self._area, rest], np.r_[self._pixels, 0])
@@ -162,8 +193,10 @@ class CarriedDesign:
 
     def _drawn_from(self, class_map: ClassMap, inventory: Inventory, progress: Progress) -> bool:
         """Whether it was drawn from just these pixels, or from the whole of which they are part."""
-        if self._fits(inventory) or not class_map.area:
-            return self._fits(inventory)
+        if self._fits(inventory):
+            return True
+        if not class_map.area:
+            return False
         with ClassMap(class_map.source) as whole:
             return self._fits(whole.inventory(progress))
 
@@ -195,11 +228,7 @@ def _on_map(shapes: Shapes, class_map: ClassMap, progress: Progress) -> np.ndarr
     """The indices of the geometries that lie on a classified pixel."""
     layer = LabelledLayer(shapes, "", ["drawn"] * len(shapes.geometries))
     evidence = gather(layer, [class_map], progress)
-    return np.unique(np.asarray(evidence.owners)[_units(evidence)])
-
-
-def _units(evidence: Evidence) -> np.ndarray:
-    return evidence.found.table[0]
+    return np.unique(np.asarray(evidence.owners)[evidence.found.units])
 
 
 def _weighting(
@@ -213,7 +242,7 @@ def _weighting(
 def _field_codes(given: Stratification, evidence: Evidence, legend: Legend) -> np.ndarray:
     """For each row, the code that the stratum field gives it; NaN where that is blank."""
     _, codes = code_labels(given.values, f"the field '{given.field_name}'", earlier=legend)
-    return np.array(codes, float)[evidence.owners][_units(evidence)]
+    return np.array(codes, float)[evidence.owners][evidence.found.units]
 
 
 def _number(value: Any) -> float:

@@ -20,6 +20,7 @@ from ..raster.loop import plan_windows, process_windows
 from ..raster.probability import ProbabilityReader
 from ..raster.shapes import PlacedShapes, Shapes, reprojected
 from ..raster.spans import PolygonSpans, Spans
+from ..wording import counted
 
 # Rows of a table of sums: pixels, those that have probabilities, then a row for each class.
 _PIXELS, _VALID, _FIRST_CLASS = 0, 1, 2
@@ -139,9 +140,9 @@ def _on_grid(wkb: bytes, grid: Grid) -> bytes:
 
 
 def _spots_within(spots: np.ndarray, window: Window) -> list[Spans]:
-    owners, rows, columns = spots - [[0], [window.row], [window.column]]
-    here = (rows >= 0) & (rows < window.height) & (columns >= 0) & (columns < window.width)
-    return [Spans(owners[here], rows[here], columns[here], columns[here] + 1)] if here.any() else []
+    owners, rows, columns = spots[:, window.contains(spots[1], spots[2])]
+    rows, columns = window.indices(rows, columns)
+    return [Spans(owners, rows, columns, columns + 1)] if len(owners) else []
 
 
 def _refuse_no_result(sums: np.ndarray, zones: Shapes, reader: ProbabilityReader) -> None:
@@ -163,11 +164,13 @@ def _log(found: ZoneClasses, on_raster: np.ndarray, small: int, progress: Progre
     counts = np.bincount(found.ranked[0, classed], minlength=len(found.classes))
     lines = [f"  {n:,} in class {item.title}" for item, n in zip(found.classes, counts) if n]
     if small:
-        lines.append(f"{small:,} hold no pixel's centre, and took the pixel that they lie on.")
-    progress.info("\n".join([f"{classed.sum():,} of {len(classed):,} zones have a class:", *lines]))
+        zones = counted(small, "zones")
+        lines.append(f"{zones} held no pixel's centre, and took the pixel underneath.")
+    heading = f"{classed.sum():,} of {counted(len(classed), 'zones')} got a class:"
+    progress.info("\n".join([heading, *lines]))
     for lacking, cause in (
-        (~on_raster, "lie outside the raster or have no geometry"),
-        (on_raster & ~classed, "lie wholly on nodata"),
+        (~on_raster, "outside the raster or with no geometry"),
+        (on_raster & ~classed, "wholly on nodata"),
     ):
         if lacking.any():
-            progress.warn(f"{lacking.sum():,} zones {cause}, and have no class.")
+            progress.warn(f"{counted(lacking.sum(), 'zones')} {cause} got no class.")

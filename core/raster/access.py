@@ -36,9 +36,14 @@ class RasterSource:
     legend: Legend | None = None
 
     @property
+    def plain_title(self) -> str:
+        """How reports name this raster."""
+        return self.name or Path(self.path).name
+
+    @property
     def title(self) -> str:
         """How messages name this raster."""
-        return f"'{self.name or Path(self.path).name}'"
+        return f"'{self.plain_title}'"
 
 
 @contextmanager

@@ -28,7 +28,7 @@ _COLOUR_COLUMNS = {"red": gdal.GFU_Red, "green": gdal.GFU_Green, "blue": gdal.GF
 
 def class_encoding(legend: Legend) -> tuple[np.dtype, int]:
     """The smallest type that holds the codes, and a nodata value that no class has."""
-    codes = {item.code for item in legend.classes + legend.reserved}
+    codes = set(legend.known)
     for dtype in map(np.dtype, ("uint8", "uint16", "int16", "int32")):
         span = np.iinfo(dtype)
         free = [value for value in (0, span.max) if value not in codes]

@@ -103,7 +103,7 @@ def _best_by_cell(
     some = np.nonzero(counts)
     down, across = np.divmod(by_cell.argmin(axis=2)[some], side)
     rows, columns = whole.row + side * some[0] + down, whole.column + side * some[1] + across
-    at = rows - window.row, columns - window.column
+    at = window.indices(rows, columns)
     found = np.zeros(cells.shape, _FOUND)
     found["gap"] = _NONE
     found["row"][some], found["column"][some], found["gap"][some] = rows, columns, gaps[at]

@@ -33,7 +33,7 @@ class FeaturePixels:
         self._codes = np.array(codes, np.int64)[self.placed.owners]
         self._windows = self._plan(grid, block)
         self._progress, self._depth = progress, depth
-        self._burnt = Replay(lambda: map(self._burn, self._windows), lambda item: item.nbytes)
+        self._burnt = Replay(lambda: map(self._burn, self._windows))
         covered = np.zeros(len(self.placed), bool)
         for pixels in self._burnt:
             covered[pixels.units] = True
@@ -47,8 +47,7 @@ class FeaturePixels:
         for burnt, window in zip(self._burnt, self._windows):
             span = np.searchsorted(self._spots.rows, [window.row, window.row + window.height])
             spots = self._spots[np.arange(*span)]
-            across = spots.columns - window.column
-            pixels = Pixels.joined([burnt, spots[(across >= 0) & (across < window.width)]])
+            pixels = Pixels.joined([burnt, spots[window.contains(spots.rows, spots.columns)]])
             if len(pixels):
                 yield pixels
 

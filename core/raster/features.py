@@ -49,7 +49,6 @@ class FeatureReader:
         for own in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1) if len(order) else ():
             progress.check()
             window = Window.around(rows[own], columns[own])
-            values[own] = self.read(window)[
-                :, rows[own] - window.row, columns[own] - window.column
-            ].T
+            down, across = window.indices(rows[own], columns[own])
+            values[own] = self.read(window)[:, down, across].T
         return values

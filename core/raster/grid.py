@@ -38,6 +38,14 @@ class Window(NamedTuple):
     def size(self) -> int:
         return self.height * self.width
 
+    def contains(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        down = (rows >= self.row) & (rows < self.row + self.height)
+        return down & (columns >= self.column) & (columns < self.column + self.width)
+
+    def indices(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where these pixels of the grid lie in an array that covers the window."""
+        return rows - self.row, columns - self.column
+
     def grown(self, margin: int) -> Window:
         column, row, width, height = self
         return Window(column - margin, row - margin, width + 2 * margin, height + 2 * margin)
@@ -80,9 +88,19 @@ class Grid:
     def whole(self) -> Window:
         return Window(0, 0, self.width, self.height)
 
+    @property
+    def pixel_area(self) -> float:
+        """In the square of the CRS's unit, whatever that is on the ground."""
+        _, a, b, _, c, d = self.transform
+        return abs(a * d - b * c)
+
     def to_map(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Map x and y. A pixel's centre is at its row and column plus 0.5."""
+        """Map x and y of fractional rows and columns."""
         return _affine(self.transform, columns, rows)
+
+    def centres(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Map x and y of the centres of these pixels."""
+        return self.to_map(rows + 0.5, columns + 0.5)
 
     def to_pixels(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Fractional rows and columns."""
@@ -90,7 +108,7 @@ class Grid:
         return rows, columns
 
     def contains(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return (rows >= 0) & (rows < self.height) & (columns >= 0) & (columns < self.width)
+        return self.whole.contains(rows, columns)
 
     def cropped(self, window: Window) -> Grid:
         x, y = self.to_map(np.array(window.row), np.array(window.column))

@@ -33,8 +33,7 @@ class Ground:
     def pixel_area(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The area (n,) of pixels centred at fractional `rows` and `columns`; NaN off the globe."""
         if not self._on_ellipsoid:
-            _, a, b, _, c, d = self._grid.transform
-            flat = abs(a * d - b * c) / _SQUARE_METRES_PER_HECTARE
+            flat = self._grid.pixel_area / _SQUARE_METRES_PER_HECTARE
             return np.full(len(rows), flat * self._metres**2 if self._grid.crs else 1.0)
         step = 0.05  # of a pixel, so that the probes stay inside it, and short of a pole
         down = self._in_space(rows + step, columns) - self._in_space(rows - step, columns)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import UserError
-from ..legend import LandClass, Legend
+from ..legend import Legend
 from ..progress import Progress
 from .access import RasterSource
 from .area import AreaMask
@@ -134,7 +134,8 @@ class ClassMap:
             where = " on the map" if self._within else " within the area" if self.area else ""
             raise UserError(f"{self.source.title} has no classified pixel{where}: all is nodata.")
         cell, code, pixels = np.array(lots, np.int64).T
-        legend, pixel_area = self._legend(seen), np.array([area for _, area in cells])
+        legend = stored_legend(self.source).describing(seen)
+        pixel_area = np.array([area for _, area in cells])
         return Inventory(
             legend,
             Ground(self.classes.grid).unit,
@@ -189,11 +190,6 @@ class ClassMap:
             size = cell.size if inside is None else np.count_nonzero(inside[part])
             result.append((counts, int(size) - sum(counts.values())))
         return result
-
-    def _legend(self, codes: set[int]) -> Legend:
-        declared = stored_legend(self.source)
-        known = {item.code: item for item in declared.classes + declared.reserved}
-        return Legend(tuple(({c: LandClass(c) for c in codes} | known).values())).keeping(codes)
 
 
 def open_map(source: RasterSource, area: Shapes | None, progress: Progress) -> ClassMap:

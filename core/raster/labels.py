@@ -5,13 +5,10 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from .grid import Grid
-
-Item = TypeVar("Item")
 
 # Windows are small, so that scattered labels do not have the whole image read.
 LABEL_WINDOW_PIXELS = 1 << 16
@@ -61,20 +58,20 @@ class Pixels:
         return self[order[first[agreed]]], int((~agreed).sum())
 
 
-class Replay(Generic[Item]):
-    """Items that can be gone through repeatedly: remembered while small, else made again."""
+class Replay:
+    """Pixels that can be gone through repeatedly: remembered while few, else made again."""
 
-    def __init__(self, make: Callable[[], Iterator[Item]], size: Callable[[Item], int]) -> None:
-        self._make, self._size = make, size
-        self._remembered: list[Item] | None = None
+    def __init__(self, make: Callable[[], Iterator[Pixels]]) -> None:
+        self._make = make
+        self._remembered: list[Pixels] | None = None
 
-    def __iter__(self) -> Iterator[Item]:
+    def __iter__(self) -> Iterator[Pixels]:
         if self._remembered is not None:
             yield from self._remembered
             return
         items, total = [], 0
         for item in self._make():
-            total += self._size(item)
+            total += item.nbytes
             items.append(item)
             if total > _REMEMBERED_BYTES:
                 items.clear()

@@ -9,26 +9,40 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..errors import UserError
 from ..parallel import stream, thread_pool
 from ..progress import Progress
-from .area import AreaMask
-from .classmap import ClassReader
 from .grid import Window
 from .inventory import ClassMap
 from .labels import Pixels, scramble
 from .reader import RasterReader
+from .uncertainty import as_fractions
 
 MOST_CASES = 500_000
+_MOST_POOLS, _LEAST_POOLS = 1 << 14, 64
 _BATCH = 1 << 20
 _PIECE = 1 << 18  # pixels looked up at once, which bounds memory
-_MAP_SAMPLE_PIXELS = 1 << 21
-_ROUNDING = 1e-4
+
+
+class _Columns:
+    """Names the rows of a `table` whose columns are (unit, reference code, a code per layer)."""
+
+    table: np.ndarray
+
+    @property
+    def units(self) -> np.ndarray:
+        return self.table[0]
+
+    @property
+    def reference(self) -> np.ndarray:
+        return self.table[1]
+
+    def layer(self, index: int) -> np.ndarray:
+        return self.table[2 + index]
 
 
 @dataclass(frozen=True)
-class Cases:
-    """Single pixels: `table` is (unit, reference code, a code per layer) by pixel."""
+class Cases(_Columns):
+    """Single pixels, each a column of `table`."""
 
     table: np.ndarray
     rows: np.ndarray
@@ -50,12 +64,12 @@ class Cases:
 
 
 @dataclass
-class Observations:
+class Observations(_Columns):
     """The pixels that every layer has a class for.
 
-    `table` holds the distinct columns (unit, reference code, a code per layer) and `counts` their
-    pixels. `cases` are the pixels themselves, or `MOST_CASES` of them at random. `dropped` counts
-    the others by reason. Units are pooled at random into `pools` where there are too many.
+    `table` holds the distinct columns and `counts` their pixels. `cases` are the pixels themselves,
+    or `MOST_CASES` of them at random. `dropped` counts the others by reason. Units are pooled at
+    random into `pools` where there are too many.
     """
 
     table: np.ndarray
@@ -77,7 +91,7 @@ class Observer:
         self._layers, self._uncertainty = layers, uncertainty
         for layer, _ in layers:
             layer.prepare_counting()
-        self._bar = np.uint64(2**64 - 1)  # a case of higher priority can no longer be kept
+        self._highest_priority = np.uint64(2**64 - 1)  # of a case that can still be kept
 
     def observe(
         self, pixels: Iterable[Pixels], progress: Progress, most_rows: float = np.inf
@@ -112,11 +126,11 @@ class Observer:
         if len(found.cases.rows) > MOST_CASES:
             priorities = found.cases.priorities()
             kept = np.sort(np.argpartition(priorities, MOST_CASES)[:MOST_CASES])
-            found.cases, self._bar = found.cases[kept], priorities[kept].max()
+            found.cases, self._highest_priority = found.cases[kept], priorities[kept].max()
 
     def _look_up(self, pixels: Pixels) -> Observations:
         window = Window.around(pixels.rows, pixels.columns)
-        at = pixels.rows - window.row, pixels.columns - window.column
+        at = window.indices(pixels.rows, pixels.columns)
         table = [pixels.units, pixels.codes]
         tests: dict[str, np.ndarray] = {}
         for layer, reason in self._layers:
@@ -131,44 +145,14 @@ class Observer:
             kept &= passed
         uncertainty = np.full(len(pixels), np.nan, np.float32)
         if self._uncertainty:
-            uncertainty = _as_fractions(self._uncertainty.read(window)[0][at], self._uncertainty)
+            uncertainty = as_fractions(self._uncertainty.read(window)[0][at], self._uncertainty)
         cases = Cases(np.array(table), pixels.rows, pixels.columns, uncertainty)
         distinct = _distinct(cases.table, kept.astype(np.int64))
         return Observations(
-            *distinct, cases[kept & (cases.priorities() <= self._bar)], Counter(reasons)
+            *distinct,
+            cases[kept & (cases.priorities() <= self._highest_priority)],
+            Counter(reasons),
         )
-
-
-def uncertainty_sample(
-    reader: RasterReader, classes: ClassReader, area: AreaMask | None, progress: Progress
-) -> np.ndarray:
-    """The uncertainty of the classified pixels, or of about two million spread over the map."""
-    windows = reader.grid.windows(reader.block, 1 << 16)
-    windows = [window for window in windows if not area or area.touches(window)]
-    total = sum(window.size for window in windows)
-    if total > 8 * _MAP_SAMPLE_PIXELS:
-        count = max(len(windows) * 8 * _MAP_SAMPLE_PIXELS // total, min(len(windows), 100))
-        chosen = np.random.default_rng(0).choice(len(windows), count, replace=False)
-        windows = [windows[i] for i in sorted(chosen)]
-    step = -(-sum(window.size for window in windows) // _MAP_SAMPLE_PIXELS)
-    found = []
-    for window in windows:
-        progress.check()
-        counted = classes.read(window)[1] & (area.inside(window) if area else True)
-        values = reader.read(window)[0][counted][::step]
-        found.append(values[~np.isnan(values)])
-    return _as_fractions(np.concatenate(found), reader)
-
-
-def _as_fractions(values: np.ndarray, reader: RasterReader) -> np.ndarray:
-    wrong = values[np.abs(values - 0.5) > 0.5 + _ROUNDING]
-    if wrong.size:
-        raise UserError(
-            f"The uncertainty {reader.source.title} has values such as {wrong[0]:g}. It must be 1 "
-            "minus the probability of the mapped class, from 0 to 1. Rescale it with the raster "
-            "calculator."
-        )
-    return values.clip(0, 1)
 
 
 def _pieces(found: Iterable[Pixels]) -> Iterator[Pixels]:
@@ -186,10 +170,10 @@ def _add_counts(found: Observations, batch: list[Observations], most_rows: float
     for piece in batch:
         found.dropped.update(piece.dropped)
     # Random pools of independent units are independent units too, so variances stay valid.
-    while len(found.counts) > most_rows and found.pools != 64:
+    while len(found.counts) > most_rows and found.pools != _LEAST_POOLS:
         units = found.table[0]
         units = units if found.pools else scramble(units, 0 * units, 0)
-        found.pools = found.pools // 2 or 1 << 14
+        found.pools = found.pools // 2 or _MOST_POOLS
         found.table[0] = units % units.dtype.type(found.pools)
         found.table, found.counts = _distinct(found.table, found.counts)
 

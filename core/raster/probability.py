@@ -1,4 +1,4 @@
-"""Reading probability and uncertainty rasters, ours or another program's."""
+"""Reading probability rasters, ours or another program's."""
 
 from __future__ import annotations
 
@@ -9,10 +9,9 @@ from ..errors import UserError
 from ..legend import LandClass, Legend, clean_label, name_key
 from .access import RasterSource
 from .classmap import stored_legend
-from .grid import Grid, Window
+from .grid import Window
 from .reader import RasterReader
 
-_ROUNDING = 1e-4
 _SUM_SLACK = 0.05  # for probabilities that were stored with two decimals, or resampled
 
 
@@ -55,29 +54,6 @@ class ProbabilityReader:
         if not valid.all():
             np.copyto(values, 0, where=~valid)
         return values, valid
-
-
-def open_uncertainty(source: RasterSource, grid: Grid) -> RasterReader:
-    """A reader of the one band of `source`, on `grid`."""
-    reader = RasterReader(source, grid)
-    if len(reader.bands) > 1:
-        raise UserError(
-            f"{source.title} has {len(reader.bands)} bands, and an uncertainty raster has one. "
-            "It may be the probability raster: choose the uncertainty raster instead."
-        )
-    return reader
-
-
-def as_fractions(values: np.ndarray, reader: RasterReader) -> np.ndarray:
-    """Uncertainties that `reader` gave, refused unless they lie from 0 to 1. NaN stays."""
-    wrong = values[np.abs(values - 0.5) > 0.5 + _ROUNDING]
-    if wrong.size:
-        raise UserError(
-            f"The uncertainty {reader.source.title} has values such as {wrong[0]:g}. It must be 1 "
-            "minus the probability of the mapped class, from 0 to 1. Rescale it with the raster "
-            "calculator."
-        )
-    return values.clip(0, 1)
 
 
 def _classes_of_bands(names: list[str], stored: Legend) -> list[LandClass]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from ..legend import LandClass, Legend
+from ..legend import Legend
 from ..progress import Progress
 from .access import RasterSource
 from .classmap import ClassReader, stored_legend
@@ -41,16 +41,14 @@ class RasterPixels:
         self._windows = grid.windows(block, _WINDOW_PIXELS)
         self._progress, self._depth = progress, depth
         self._numbers: dict[int, int] = {}
-        self._found = Replay(self._find, lambda pixels: pixels.nbytes)
+        self._found = Replay(self._find)
 
     def __iter__(self) -> Iterator[Pixels]:
         return iter(self._found)
 
     def legend(self) -> Legend:
         """The classes met so far, with the raster's own names and colours."""
-        known = {item.code: item for item in self._declared.classes + self._declared.reserved}
-        known = {code: LandClass(code) for code in self._numbers} | known
-        return Legend(tuple(known.values())).keeping(self._numbers)
+        return self._declared.describing(self._numbers)
 
     def _find(self) -> Iterator[Pixels]:
         for window in self._windows:

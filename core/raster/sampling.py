@@ -72,7 +72,7 @@ class Sampler:
         return band, self.labelled - int(self._filled[band])
 
     def _count(self) -> None:
-        self._usable = Replay(self._read, lambda pixels: pixels.nbytes)
+        self._usable = Replay(self._read)
         tables = [np.zeros((5, 0), np.int64)]
         for pixels in self._usable:
             ones, priority = np.ones(len(pixels), np.int64), self._priority(pixels).view(np.int64)
@@ -100,8 +100,8 @@ class Sampler:
             halves = np.array_split(np.arange(len(pixels)), 2)
             return np.concatenate([self._has_data(pixels[half]) for half in halves])
         self._progress.check()
-        present = ~np.isnan(self._stack.read(window))
-        present = present[:, pixels.rows - window.row, pixels.columns - window.column]
+        down, across = window.indices(pixels.rows, pixels.columns)
+        present = ~np.isnan(self._stack.read(window))[:, down, across]
         self._filled += present.sum(axis=1)
         return present[self.bands].all(axis=0)
 

@@ -32,6 +32,10 @@ class Imagery:
     area: Shapes | None = None
     extent: Extent | None = None
 
+    def window_on(self, grid: Grid) -> Window:
+        """The part of `grid` that the extent leaves to map."""
+        return self.extent.window_on(grid) if self.extent else grid.whole
+
     def files(self) -> set[str]:
         """Every file that the imagery is read from."""
         return {path for item in (*self.sources, self.mask) if item for path in files_of(item)}

@@ -7,9 +7,9 @@ from functools import partial
 from ..assess.accuracy import Figures
 from ..assess.assessment import Assessment, Stratum
 from ..assess.estimate import Z_95, Estimate
-from ..assess.matching import Matching
+from ..wording import counted
 from .charts import interval_chart
-from .figures import interval, matrix_table, with_interval
+from .figures import interval, left_out_fact, matching_table, matrix_table, with_interval
 from .page import (
     Html,
     facts,
@@ -104,12 +104,6 @@ def area_text(area: float) -> str:
     return number(area, 2 if 0 < area < 10 else 1 if 0 < area < 100 else 0)
 
 
-def matching_table(matching: Matching) -> Html:
-    """Which class was taken for which."""
-    caption = f"Classes were matched by {'name' if matching.by_name else 'code'}."
-    return table(["Class of the reference", "Class of the map"], matching.rows(), caption, 2)
-
-
 def _names(strata: list[Stratum]) -> str:
     return ", ".join(stratum.name for stratum in strata)
 
@@ -120,7 +114,7 @@ def _in_order(result: Assessment) -> list[tuple[str, Figures]]:
 
 
 def _sample_size(result: Assessment) -> str:
-    units = f"{result.sample.units:,} {result.unit}"
+    units = counted(result.sample.units, result.unit)
     return f"{result.matrix.sum():,} pixels in {units}" if result.sample.clustered else units
 
 
@@ -142,7 +136,7 @@ def _summary(result: Assessment) -> Html:
                 _precise(lead.overall.value),
                 f"95% interval: {interval(lead.overall)}",
             ),
-            headline("Reference", f"{result.sample.units:,} {result.unit}", result.reference_name),
+            headline("Reference", counted(result.sample.units, result.unit), result.reference_name),
             headline("Classes", str(len(result.legend))),
             table(
                 ["", *(label.capitalize() for label, _ in _in_order(result))],
@@ -224,7 +218,6 @@ def _area_table(result: Assessment) -> Html:
 
 def _data_section(result: Assessment) -> Html:
     unit, strata = result.area_unit, result.design.strata
-    left_out = [tag("div", str(omission)) for omission in result.left_out]
     whole = sum(stratum.area for stratum in strata)
     return section(
         "What was assessed",
@@ -235,7 +228,7 @@ def _data_section(result: Assessment) -> Html:
                 ("Unmapped (nodata)", f"{area_text(result.unmapped_area)} {unit}"),
                 ("Reference", result.reference_name),
                 ("Used", _sample_size(result)),
-                ("Left out", join(left_out or ["nothing"])),
+                left_out_fact(result.left_out),
             ]
         ),
         matching_table(result.matching),

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..assess.assessment import Comparison
-from ..assess.mcnemar import EXACT_BELOW
-from .accuracy import matching_table
+from ..assess.mcnemar import EXACT_BELOW, SIGNIFICANT_BELOW
+from ..wording import counted
 from .charts import interval_chart
-from .figures import interval, with_interval
+from .figures import interval, left_out_fact, matching_table, p_text, with_interval
 from .page import (
     Html,
     facts,
@@ -20,8 +20,6 @@ from .page import (
     tag,
     warning,
 )
-
-LEVEL = 0.05
 
 
 def comparison_report(result: Comparison) -> str:
@@ -60,7 +58,7 @@ def verdict(result: Comparison) -> str:
     """The outcome in words."""
     test = result.test
     evidence = f"z = {test.z:.2f}, p {'' if test.p_value < 0.0001 else '= '}{p_text(test.p_value)}"
-    if test.p_value < LEVEL:
+    if test.p_value < SIGNIFICANT_BELOW:
         winner, letter = (result.maps[0], "A") if test.z > 0 else (result.maps[1], "B")
         text = f"Map {letter} ({winner.name}) is right significantly more often ({evidence})."
     else:
@@ -75,11 +73,6 @@ def verdict(result: Comparison) -> str:
             f"{_points(weighted.value)} ({interval(weighted, _points)})."
         )
     return text
-
-
-def p_text(p_value: float) -> str:
-    """A p-value to four decimals."""
-    return "< 0.0001" if p_value < 0.0001 else f"{p_value:.4f}"
 
 
 def _points(fraction: float) -> str:
@@ -110,7 +103,7 @@ def _test_section(result: Comparison) -> Html:
         method += (
             f"Those within one of the {result.unit} are alike, so it is adjusted for clustering: "
             f"z = Σd / √Σd², where d is A's lead in pixels in each. One map leads in "
-            f"{test.deciding_units:,} of the {result.units:,} {result.unit}. "
+            f"{test.deciding_units:,} of the {counted(result.units, result.unit)}. "
         )
     else:
         method += "With b and c for their counts, z = (b−c)/√(b+c). "
@@ -134,15 +127,14 @@ def _class_section(result: Comparison) -> Html:
 
 
 def _data_section(result: Comparison) -> Html:
-    left_out = [tag("div", str(omission)) for omission in result.left_out]
     used = f"{result.agreement.sum():,} pixels in " if result.test.clustered else ""
     return section(
         "What was compared",
         facts(
             [
                 ("Reference", result.reference_name),
-                ("Used", f"{used}{result.units:,} {result.unit}"),
-                ("Left out", join(left_out or ["nothing"])),
+                ("Used", f"{used}{counted(result.units, result.unit)}"),
+                left_out_fact(result.left_out),
             ]
         ),
         *(

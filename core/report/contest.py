@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..assess.contest import Contest, Duel, Entry
-from .accuracy import matching_table
+from ..assess.contest import Contest, Duel
+from ..assess.mcnemar import SIGNIFICANT_BELOW
+from ..wording import counted, settings_text
 from .charts import interval_chart
-from .comparison import LEVEL, p_text
-from .data import ORIENTATION
-from .figures import interval, with_interval
+from .data import ORIENTATION, estimate_data
+from .figures import interval, left_out_fact, matching_table, p_text, with_interval
 from .page import (
     Html,
     facts,
@@ -26,7 +26,6 @@ from .page import (
     tag,
     warning,
 )
-from .training import setting_text
 
 _FEW_UNITS = 25
 
@@ -78,7 +77,7 @@ def verdict(contest: Contest) -> str:
     beaten = [
         contest.entries[duel.second].title
         for duel in contest.duels
-        if duel.first == 0 and duel.p_adjusted < LEVEL
+        if duel.first == 0 and duel.p_adjusted < SIGNIFICANT_BELOW
     ]
     lead = f"is significantly ahead of: {'; '.join(beaten)}" if beaten else "no significant lead"
     return (
@@ -91,11 +90,11 @@ def summary_lines(contest: Contest) -> list[str]:
     """The main figures, for the log."""
     lines = [
         f"  {entry.title}: {percent(entry.accuracy.value)} ({interval(entry.accuracy)}), "
-        + (f"{entry.vectors:,} vectors, " if entry.vectors else "")
+        + (f"{counted(entry.vectors, 'vectors')}, " if entry.vectors else "")
         + f"trained in {entry.training_seconds:.3f} s"
         for entry in contest.entries
     ]
-    heading = f"Accuracy on {contest.test_pixels:,} pixels in {_units(contest)}:"
+    heading = f"Accuracy on {counted(contest.test_pixels, 'pixels')} in {_units(contest)}:"
     return [heading, *lines, verdict(contest)]
 
 
@@ -110,7 +109,10 @@ def contest_data(contest: Contest) -> dict[str, Any]:
         "test_pixels": contest.test_pixels,
         "units": contest.test_units,
         "left_out": contest.left_out,
-        "classifiers": [_entry_data(entry) for entry in contest.entries],
+        "classifiers": [
+            {**vars(entry), **estimate_data("accuracy", entry.accuracy)}
+            for entry in contest.entries
+        ],
         "mcnemar": [
             {
                 "first": contest.entries[duel.first].name,
@@ -123,19 +125,9 @@ def contest_data(contest: Contest) -> dict[str, Any]:
     }
 
 
-def _entry_data(entry: Entry) -> dict[str, Any]:
-    accuracy = entry.accuracy
-    return {
-        **vars(entry),
-        "accuracy": accuracy.value,
-        "accuracy_se": accuracy.se,
-        "accuracy_ci95": (accuracy.low, accuracy.high),
-    }
-
-
 def _units(contest: Contest) -> str:
     kind = "points" if contest.test_units == contest.test_pixels else "polygons"
-    return f"{contest.test_units:,} {kind.removesuffix('s' * (contest.test_units == 1))}"
+    return counted(contest.test_units, kind)
 
 
 def _lettered(contest: Contest) -> list[tuple[str, str]]:
@@ -173,15 +165,16 @@ def _duel_section(contest: Contest) -> Html:
             ["", *keys[1:]],
             cells,
             "z for the row's lead over the column, and under it the two-sided p of that pair "
-            "alone. Bold: significant at the 5% level after Holm's correction for all "
-            f"{len(contest.duels)} tests. The unit is the polygon, and p is exact for few of them.",
+            "alone. Bold: significant at the 5% level after Holm's correction for "
+            f"{counted(len(contest.duels), 'tests')}. The unit is the polygon, and p is exact for "
+            "few of them.",
         ),
     )
 
 
 def _duel_cell(duel: Duel) -> Html:
     cell = join([number(duel.test.z, 2), tag("br"), tag("small", p_text(duel.test.p_value))])
-    return tag("b", cell) if duel.p_adjusted < LEVEL else cell
+    return tag("b", cell) if duel.p_adjusted < SIGNIFICANT_BELOW else cell
 
 
 def _class_section(contest: Contest) -> Html:
@@ -202,16 +195,15 @@ def _class_section(contest: Contest) -> Html:
 
 
 def _data_section(contest: Contest) -> Html:
-    left_out = [tag("div", str(omission)) for omission in contest.left_out]
     settings = [
-        (title, ", ".join(f"{key}={setting_text(value)}" for key, value in entry.settings.items()))
+        (title, settings_text(entry.settings) or "no settings")
         for (_, title), entry in zip(_lettered(contest), contest.entries)
     ]
     return section(
         "What was compared",
-        facts([("Test set", contest.reference_name), ("Left out", join(left_out or ["nothing"]))]),
+        facts([("Test set", contest.reference_name), left_out_fact(contest.left_out)]),
         matching_table(contest.matching) if contest.matching else None,
-        facts((title, text or "no settings") for title, text in settings),
+        facts(settings),
         paragraph(
             "All had the same standardised samples. An empty gamma or cost was chosen on folds of "
             "those alone. The tree, the network and the forest are scikit-learn's, and not tuned."

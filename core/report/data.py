@@ -34,6 +34,14 @@ def csv_text(rows: Iterable[Sequence[Any]]) -> str:
     return "\ufeff" + text.getvalue()
 
 
+def csv_cell(value: Any) -> Any:
+    """`value`, with an apostrophe wherever a spreadsheet would see a formula begin."""
+    if not isinstance(value, str) or re.fullmatch(r"-[0-9]+", value):
+        return value
+    # Also after a semicolon or tab, where a spreadsheet in another locale starts a new cell.
+    return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""", r"\1'", value)
+
+
 def matrix_rows(result: Assessment) -> list[list[Any]]:
     """The confusion matrix in pixels, with its axes named and its totals."""
     names, matrix = result.legend.titles, result.matrix
@@ -101,8 +109,8 @@ def comparison_data(result: Comparison) -> dict[str, Any]:
         key: {
             "name": side.name,
             "training_accuracy": side.is_training,
-            **_estimate_data("sample_accuracy", side.accuracy),
-            **_estimate_data("weighted_accuracy", side.weighted or Estimate()),
+            **estimate_data("sample_accuracy", side.accuracy),
+            **estimate_data("weighted_accuracy", side.weighted or Estimate()),
             "matching": _matching_data(side.matching),
         }
         for key, side in zip("ab", result.maps)
@@ -115,25 +123,26 @@ def comparison_data(result: Comparison) -> dict[str, Any]:
         "interval_unit": result.unit,
         "units": result.units,
         "pixels": {"both_right": both, "only_a": only_a, "only_b": only_b, "both_wrong": neither},
-        **_estimate_data("difference", result.difference),
-        **_estimate_data("weighted_difference", result.weighted_difference or Estimate()),
+        **estimate_data("difference", result.difference),
+        **estimate_data("weighted_difference", result.weighted_difference or Estimate()),
         **maps,
         "reference": result.reference_name,
         "left_out": result.left_out,
     }
 
 
-def _estimate_data(name: str, estimate: Estimate) -> dict[str, Any]:
+def estimate_data(name: str, estimate: Estimate) -> dict[str, Any]:
+    """The keys `name`, `name_se` and `name_ci95`."""
     limits = estimate.low, estimate.high
     return {name: estimate.value, f"{name}_se": estimate.se, f"{name}_ci95": limits}
 
 
 def _figures_data(figures: Figures) -> dict[str, Any]:
     data = {
-        **_estimate_data("overall_accuracy", figures.overall),
-        **_estimate_data("kappa", figures.kappa),
-        **_estimate_data("quantity_disagreement", figures.quantity),
-        **_estimate_data("allocation_disagreement", figures.allocation),
+        **estimate_data("overall_accuracy", figures.overall),
+        **estimate_data("kappa", figures.kappa),
+        **estimate_data("quantity_disagreement", figures.quantity),
+        **estimate_data("allocation_disagreement", figures.allocation),
     }
     by_class = {
         "users_accuracy": figures.users,
@@ -141,7 +150,7 @@ def _figures_data(figures: Figures) -> dict[str, Any]:
         "f1": figures.f1,
     }
     for name, estimates in by_class.items():
-        rows = [_estimate_data(name, estimate) for estimate in estimates]
+        rows = [estimate_data(name, estimate) for estimate in estimates]
         data.update({key: [row[key] for row in rows] for key in rows[0]})
     return data
 
@@ -178,11 +187,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def csv_cell(value: Any) -> Any:
-    """`value`, with an apostrophe wherever a spreadsheet would see a formula begin."""
-    if not isinstance(value, str) or re.fullmatch(r"-[0-9]+", value):
-        return value
-    # Also after a semicolon or tab, where a spreadsheet in another locale starts a new cell.
-    return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""", r"\1'", value)

@@ -1,4 +1,4 @@
-"""Estimates and confusion matrices as pieces of a page."""
+"""The pieces that several reports share: estimates, confusion matrices and the like."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..assess.assessment import Omission
 from ..assess.estimate import Estimate
-from .page import Html, captioned, join, number, percent, tag
+from ..assess.matching import Matching
+from .page import Html, captioned, join, number, percent, table, tag
 
 _DENSE_ABOVE = 9  # classes; beyond this, names do not fit over the columns
 _LONGEST_NAME = 40
@@ -59,6 +61,22 @@ def matrix_table(
         tag("table", head, body, **style),
         f"Rows are the reference, columns the map. {caption}".strip(),
     )
+
+
+def matching_table(matching: Matching) -> Html:
+    """Which class was taken for which."""
+    caption = f"Classes were matched by {'name' if matching.by_name else 'code'}."
+    return table(["Class of the reference", "Class of the map"], matching.rows(), caption, 2)
+
+
+def left_out_fact(omissions: Sequence[Omission]) -> tuple[str, Html]:
+    """The line of `facts` that says what of a reference was not used."""
+    return "Left out", join([tag("div", str(omission)) for omission in omissions] or ["nothing"])
+
+
+def p_text(p_value: float) -> str:
+    """A p-value to four decimals."""
+    return "< 0.0001" if p_value < 0.0001 else f"{p_value:.4f}"
 
 
 def _keyed(key: str, name: str) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..learn.selective import Selection
+from ..wording import counted
 from .charts import BLUE, GREY, ORANGE, chart
 from .page import Html, paragraph, percent, section, table
 
@@ -33,7 +34,7 @@ def summary(selection: Selection) -> str:
     """Who was kept, in a line."""
     kinds = Counter(selection.types[member] for member in selection.kept)
     listed = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
-    return f"Kept {len(selection.kept)} of {len(selection.types)} members: {listed}."
+    return f"Kept {len(selection.kept)} of {counted(len(selection.types), 'members')}: {listed}."
 
 
 def cautions(selection: Selection) -> list[str]:

@@ -12,6 +12,8 @@ import numpy as np
 from ..assess.accuracy import Tally, sample_figures
 from ..assess.estimate import Estimate
 from ..legend import Legend
+from ..limits import MUCH_UNFAMILIAR
+from ..wording import counted, setting_text
 from .charts import interval_chart
 from .figures import interval, matrix_table, with_interval
 from .page import (
@@ -30,7 +32,6 @@ from .page import (
 )
 
 _FEW_GROUPS = 3
-_MUCH_UNFAMILIAR = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +77,6 @@ def training_page(
     )
 
 
-def setting_text(value: Any) -> str:
-    """A setting, with no more digits than matter."""
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
 def _cautions(run: TrainingSummary) -> list[str]:
     titles, notes = np.array(run.legend.titles), []
     assessed = run.validation.matrix().sum(axis=1) > 0
@@ -94,7 +90,7 @@ def _cautions(run: TrainingSummary) -> list[str]:
             f"With fewer than {_FEW_GROUPS} polygons or groups, the figures of these classes are "
             f"rough: {', '.join(titles[few])}."
         )
-    if run.unfamiliar_share > _MUCH_UNFAMILIAR:
+    if run.unfamiliar_share > MUCH_UNFAMILIAR:
         notes.append(
             f"{percent(run.unfamiliar_share, 0)} of the image is unlike the training data, and the "
             "accuracy below says nothing about that part. Add samples there."
@@ -186,7 +182,7 @@ def _samples_section(run: TrainingSummary) -> Html:
         [join([_swatch(item.colour), item.title]), item.code, *map(number, row)]
         for item, row in zip(run.legend.classes, counts)
     ]
-    held = f" Another {run.held_out:,} features were held out of training." if run.held_out else ""
+    held = f" Held out of training: {counted(run.held_out, 'features')}." if run.held_out else ""
     return section(
         "Samples",
         table(
