@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
-from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsGeometry, QgsPointXY
-
 from ..core.errors import UserError
 from ..core.progress import Progress
 from . import parameters as p
@@ -21,11 +19,18 @@ from .parameters import Parameter, tr
 if TYPE_CHECKING:
     from ..core.assess.assessment import Assessment
     from ..core.jobs.accuracy import Errors
+    from .featurefiles import PointRow
     from .inputs import Inputs
-    from .results import Results, Row
+    from .results import Results
 
 _TABLES = tr("CSV files (*.csv);;Excel workbooks (*.xlsx)")
-_ERROR_FIELDS = {"ref_code": int, "reference": str, "map_code": int, "mapped": str}
+_ERROR_FIELDS = {
+    "ref_code": int,
+    "reference": str,
+    "map_code": int,
+    "mapped": str,
+    "confidence": float,
+}
 
 
 class Accuracy(Algorithm):
@@ -157,18 +162,14 @@ def _add_figures(found: Assessment, results: Results) -> None:
 
 def _write_errors(found: Assessment, errors: Errors, results: Results, progress: Progress) -> None:
     from .markers import class_points
-    from .results import fields_of
 
     classes = [(c.code, c.title) for c in found.legend.classes]
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[PointRow]:
         for x, y, truth, mapped, doubt in zip(*(column.tolist() for column in errors.columns)):
             progress.check()
-            point = QgsGeometry.fromPointXY(QgsPointXY(x, y))
             confidence = None if math.isnan(doubt) else round(1 - doubt, 6)
-            yield point, [*classes[truth], *classes[mapped], confidence]
+            yield x, y, [*classes[truth], *classes[mapped], confidence]
 
-    fields = fields_of({**_ERROR_FIELDS, "confidence": float})
-    crs = QgsCoordinateReferenceSystem.fromWkt(errors.crs)
-    results.write_features("OUTPUT_ERRORS", fields, Qgis.WkbType.Point, crs, rows())
+    results.write_points("OUTPUT_ERRORS", _ERROR_FIELDS, errors.crs, rows())
     results.style("OUTPUT_ERRORS", class_points("ref_code", found.legend))

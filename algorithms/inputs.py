@@ -29,10 +29,19 @@ from ..core.progress import Progress
 from ..core.raster.access import RasterSource, open_raster, reading
 from ..core.raster.area import Extent
 from .rasterlayers import RasterSnapshot, wkt_of
-from .tablepoints import ADVICE
+from .tablepoints import TABLE_ADVICE
 from .vectorlayers import VectorSnapshot, plain_value
 
 _SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
+
+
+def bare_value(value: Any, context: QgsProcessingContext) -> Any:
+    """A parameter's value without what dialogs and models wrap it in; None for NULL."""
+    if isinstance(value, QgsProcessingOutputLayerDefinition):  # a batch wraps a blank cell too
+        value = value.sink
+    if isinstance(value, QgsProperty):
+        value = value.value(context.expressionContext())[0]
+    return plain_value(value)
 
 
 class Inputs:
@@ -65,12 +74,8 @@ class Inputs:
                 self._vectors.clear()
 
     def is_given(self, name: str) -> bool:
-        value = self._parameters.get(name)
-        if isinstance(value, QgsProcessingOutputLayerDefinition):  # a batch wraps a blank cell too
-            value = value.sink
-        if isinstance(value, QgsProperty):
-            value = value.value(self._context.expressionContext())[0]
-        return plain_value(value) is not None and value != "" and value != []
+        value = bare_value(self._parameters.get(name), self._context)
+        return value is not None and value != "" and value != []
 
     def check_ranges(self) -> None:
         """QGIS refuses a number that is out of range without saying what the range is."""
@@ -205,7 +210,7 @@ class Inputs:
         if raster and os.path.isfile(text):  # noqa: PTH113 - Path.is_file raises on long URIs
             with reading(RasterSource(text)):  # GDAL knows the reason
                 open_raster(RasterSource(text))
-        advice = f" {ADVICE}." if re.search(r"\.(csv|tsv|txt)\b", text, re.IGNORECASE) else ""
+        advice = f" {TABLE_ADVICE}." if re.search(r"\.(csv|tsv|txt)\b", text, re.IGNORECASE) else ""
         raise UserError(
             f"Cannot open {text}, given for {name}. Check that the file exists, is whole, and is "
             f"a {'raster' if raster else 'vector layer'}.{advice}"

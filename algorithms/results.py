@@ -4,63 +4,29 @@ from __future__ import annotations
 
 import math
 import re
-import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
-    QgsFeature,
-    QgsFeatureSink,
-    QgsField,
     QgsFields,
     QgsGeometry,
+    QgsPointXY,
     QgsProcessing,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingOutputLayerDefinition,
-    QgsProcessingUtils,
-    QgsProperty,
     QgsVectorFileWriter,
 )
-from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import UserError
-from ..core.outputs import check_outputs, is_same_file, staged_outputs, unwritable
-from ..core.raster.access import gdal_errors
-from .inputs import Inputs
+from ..core.outputs import check_outputs, is_same_file, unwritable
+from .featurefiles import PointRow, Row, fields_of, fill, write_file
+from .inputs import Inputs, bare_value
 from .styles import Style, style_on_load
-from .tablerows import suited_to
-from .vectorlayers import plain_value
-
-Row = tuple[QgsGeometry, Sequence[Any]]
-
-_UTF8 = {"fileEncoding": "UTF-8"}
-_FIELD_TYPES = {
-    int: QMetaType.Type.LongLong,
-    float: QMetaType.Type.Double,
-    str: QMetaType.Type.QString,
-}
-
-
-def fields_of(columns: Mapping[str, type]) -> QgsFields:
-    """Fields from names and the types int, float or str."""
-    fields = QgsFields()
-    for name, kind in columns.items():
-        fields.append(QgsField(name, _FIELD_TYPES[kind]))
-    return fields
-
-
-def geometry_of(wkb: bytes) -> QgsGeometry:
-    geometry = QgsGeometry()
-    geometry.fromWkb(wkb)
-    return geometry
 
 
 class Results:
@@ -94,20 +60,9 @@ class Results:
         files = [self._sink_file(name) for name in self._sinks]
         check_outputs([*self.values.values(), *files], inputs.files())
         for path in filter(None, files):
-            driver = QgsVectorFileWriter.driverForExtension(Path(path).suffix[1:])
-            if not driver or Path(path).suffix.lower() == ".gdb":  # a folder, not a file
-                raise UserError(
-                    f"Cannot write a layer such as {path}. Give it the extension .gpkg."
-                )
+            _check_format(path)
         for text in self._sinks.values():
-            table = re.match(r"""ogr:dbname='(.+)' table="(.+)\"""", text)
-            for layer in inputs.all_vectors() if table else ():
-                same_table = table and layer.table.casefold() in ("", table[2].casefold())
-                if table and same_table and is_same_file(Path(table[1]), Path(layer.file)):
-                    raise UserError(
-                        f"The output table {table[2]} of {table[1]} may be the input "
-                        f"'{layer.name}', which would be overwritten. Choose another file."
-                    )
+            _check_table(text, inputs)
 
     def path(self, name: str) -> str | None:
         """Where a raster or a file goes; None if it is skipped."""
@@ -133,7 +88,7 @@ class Results:
         crs: QgsCoordinateReferenceSystem,
         rows: Iterable[Row],
     ) -> None:
-        """Write a vector output, if it is wanted. A file appears whole or not at all."""
+        """Write a vector output, if it is wanted."""
         if not self.wants(name):
             return
         algorithm, parameters, context = self._algorithm, self._parameters, self._context
@@ -143,26 +98,23 @@ class Results:
                 sink, self.values[name] = algorithm.parameterAsSink(
                     parameters, name, context, fields, kind, crs
                 )
-                _fill(sink, fields, rows)
+                fill(sink, fields, rows)
                 return
-            fields, rows = suited_to(path, fields, kind, rows)
-            # In memory first: several of GDAL's vector drivers do not notice a full disk.
-            with _memory_folder() as folder:
-                sink, _ = QgsProcessingUtils.createFeatureSink(
-                    f"{folder}/{Path(path).name}", context, fields, kind, crs, _UTF8
-                )
-                try:
-                    _fill(sink, fields, rows)
-                finally:
-                    sip.delete(sink)  # closes the file
-                with staged_outputs() as staging:
-                    staging.write_parts(path, _files_in(folder))
+            write_file(path, fields, kind, crs, rows, context)
         except QgsProcessingException as error:
             raise unwritable(self._sinks[name], error) from error
         algorithm.parameterAsOutputLayer(
             {**parameters, name: self._loading(name, path)}, name, context
         )
         self.values[name] = path
+
+    def write_points(
+        self, name: str, columns: Mapping[str, type], crs: str, points: Iterable[PointRow]
+    ) -> None:
+        """`write_features` for rows of (x, y, values of `columns`). `crs` is WKT."""
+        rows = ((QgsGeometry.fromPointXY(QgsPointXY(x, y)), values) for x, y, values in points)
+        system = QgsCoordinateReferenceSystem.fromWkt(crs)
+        self.write_features(name, fields_of(columns), Qgis.WkbType.Point, system, rows)
 
     def _loading(self, name: str, path: str) -> Any:
         """The parameter's value with `path` in it, which still says whether to load the layer."""
@@ -174,12 +126,7 @@ class Results:
         return definition
 
     def _sink_text(self, name: str) -> str:
-        value = self._parameters.get(name)
-        if isinstance(value, QgsProcessingOutputLayerDefinition):
-            value = value.sink
-        if isinstance(value, QgsProperty):
-            value = value.valueAsString(self._context.expressionContext())[0]
-        return str(plain_value(value) or "")
+        return str(bare_value(self._parameters.get(name), self._context) or "")
 
     def _sink_file(self, name: str) -> str | None:
         """The sink's file, unless it goes to memory or into a database."""
@@ -189,32 +136,23 @@ class Results:
         return text if Path(text).suffix else f"{text}.gpkg"
 
 
-@contextmanager
-def _memory_folder() -> Iterator[str]:
-    folder = f"/vsimem/kernelcover-{uuid.uuid4().hex}"
-    with gdal_errors():
-        gdal.Mkdir(folder, 0o700)
-    try:
-        yield folder
-    finally:
-        with gdal_errors():
-            gdal.RmdirRecursive(folder)
+def _check_format(path: str) -> None:
+    suffix = Path(path).suffix
+    is_folder = suffix.lower() == ".gdb"
+    if is_folder or not QgsVectorFileWriter.driverForExtension(suffix[1:]):
+        raise UserError(f"Cannot write a layer such as {path}. Give it the extension .gpkg.")
 
 
-def _files_in(folder: str) -> dict[str, bytes]:
-    with gdal_errors():
-        return {
-            name: bytes(gdal.VSIGetMemFileBuffer_unsafe(f"{folder}/{name}") or b"")
-            for name in gdal.ReadDir(folder)
-        }
-
-
-def _fill(sink: QgsFeatureSink, fields: QgsFields, rows: Iterable[Row]) -> None:
-    feature = QgsFeature(fields)
-    for geometry, attributes in rows:
-        feature.setGeometry(geometry)
-        feature.setAttributes(list(attributes))
-        if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
-            raise QgsProcessingException(sink.lastError())
-    if not sink.flushBuffer():
-        raise QgsProcessingException(sink.lastError())
+def _check_table(destination: str, inputs: Inputs) -> None:
+    """A table may go into an input's GeoPackage, but not in place of that input."""
+    match = re.match(r"""ogr:dbname='(.+)' table="(.+)\"""", destination)
+    if not match:
+        return
+    file, table = match.groups()
+    for layer in inputs.all_vectors():
+        same_table = layer.table.casefold() in ("", table.casefold())
+        if same_table and is_same_file(Path(file), Path(layer.file)):
+            raise UserError(
+                f"The output table {table} of {file} may be the input '{layer.name}', which would "
+                "be overwritten. Choose another file."
+            )

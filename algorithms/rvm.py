@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsGeometry, QgsPointXY
-
 from ..core.progress import Progress
 from ..core.settings import BASES, STRATEGIES
 from . import parameters as p
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
     from .inputs import Inputs
     from .results import Results
 
-VECTORS = "OUTPUT_RELEVANCE_VECTORS"
+_VECTORS = "OUTPUT_RELEVANCE_VECTORS"
 
 
 class RvmAlgorithm(Trainer):
@@ -57,7 +55,7 @@ class RvmAlgorithm(Trainer):
 
     def method_outputs(self) -> list[Parameter]:
         tip = tr("The samples that carry the model, with their classes and weights.")
-        return [p.vector_output(VECTORS, tr("Relevance vectors"), tip, p.Source.VectorPoint)]
+        return [p.vector_output(_VECTORS, tr("Relevance vectors"), tip, p.Source.VectorPoint)]
 
     def learner(self, inputs: Inputs) -> Learner:
         from ..core.learn.rvm.learner import RelevanceMachine
@@ -73,17 +71,11 @@ class RvmAlgorithm(Trainer):
     def deliver(self, outcome: Outcome, results: Results, progress: Progress) -> None:
         from ..core.jobs.relevance import VECTOR_FIELDS, log_relevance, vector_points
         from .markers import class_points
-        from .results import fields_of
 
         log_relevance(outcome, progress)
-        if not results.wants(VECTORS):
+        if not results.wants(_VECTORS):
             return
         if outcome.trained.fit.details.basis == "bands":
             progress.warn(tr("The layer of relevance vectors is empty: BASIS bands has none."))
-        rows = (
-            (QgsGeometry.fromPointXY(QgsPointXY(x, y)), values)
-            for x, y, values in vector_points(outcome)
-        )
-        crs = QgsCoordinateReferenceSystem.fromWkt(outcome.grid.crs)
-        results.write_features(VECTORS, fields_of(VECTOR_FIELDS), Qgis.WkbType.Point, crs, rows)
-        results.style(VECTORS, class_points("class", outcome.model.legend))
+        results.write_points(_VECTORS, VECTOR_FIELDS, outcome.grid.crs, vector_points(outcome))
+        results.style(_VECTORS, class_points("class", outcome.model.legend))

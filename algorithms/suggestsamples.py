@@ -6,16 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from qgis.core import (
-    Qgis,
-    QgsCategorizedSymbolRenderer,
-    QgsCoordinateReferenceSystem,
-    QgsEditorWidgetSetup,
-    QgsGeometry,
-    QgsMarkerSymbol,
-    QgsPointXY,
     QgsProcessingParameterDistance,
-    QgsRendererCategory,
-    QgsVectorLayer,
 )
 
 from ..core.progress import Progress
@@ -27,8 +18,9 @@ from .parameters import LABEL_FIELD, Parameter, tr
 
 if TYPE_CHECKING:
     from ..core.jobs.suggestsamples import Suggestion
+    from .featurefiles import PointRow
     from .inputs import Inputs
-    from .results import Results, Row
+    from .results import Results
 
 # None is a likely name for a class field, which a trainer would read in place of the label.
 _FIELDS = {
@@ -39,7 +31,6 @@ _FIELDS = {
     "rival_2": str,
     "gap": float,
 }
-_CLOSE, _UNFAMILIAR = "close call", "unfamiliar"
 
 
 class SuggestSamples(Algorithm):
@@ -112,10 +103,10 @@ class SuggestSamples(Algorithm):
 
     def execute(self, inputs: Inputs, results: Results, progress: Progress) -> None:
         from ..core.jobs.suggestsamples import suggest_samples
-        from .results import fields_of
+        from .forms import suggestion_form
 
         layers = [*inputs.vectors("TRAINING"), *inputs.vectors("EXTRA_TRAINING")]
-        found, wkt = suggest_samples(
+        found, crs = suggest_samples(
             inputs.raster("PROBABILITY"),
             [layer.read([], progress)[0] for layer in layers],
             inputs.integer("COUNT"),
@@ -124,32 +115,15 @@ class SuggestSamples(Algorithm):
             inputs.integer("SEED"),
             progress,
         )
-        crs = QgsCoordinateReferenceSystem.fromWkt(wkt)
-        results.write_features("OUTPUT", fields_of(_FIELDS), Qgis.WkbType.Point, crs, _rows(found))
-        results.style("OUTPUT", _labelling_style)
+        results.write_points("OUTPUT", _FIELDS, crs, _rows(found))
+        results.style("OUTPUT", suggestion_form)
         results.add_figure("SAMPLE_COUNT", len(found))
 
 
-def _rows(found: Sequence[Suggestion]) -> Iterator[Row]:
+def _rows(found: Sequence[Suggestion]) -> Iterator[PointRow]:
+    from .forms import CLOSE_CALL, UNFAMILIAR
+
     for priority, item in enumerate(found, 1):
-        reason = _UNFAMILIAR if item.unfamiliar else _CLOSE
+        reason = UNFAMILIAR if item.unfamiliar else CLOSE_CALL
         facts = [reason, item.first.title, item.second.title, round(item.gap, 6)]
-        yield QgsGeometry.fromPointXY(QgsPointXY(item.x, item.y)), [priority, None, *facts]
-
-
-def _labelling_style(layer: QgsVectorLayer) -> None:
-    """Hollow markers, which leave the pixel to be labelled in view."""
-    kinds = (_CLOSE, tr("close call"), "circle"), (_UNFAMILIAR, tr("unfamiliar"), "diamond")
-    categories = []
-    for (value, title, shape), colour in zip(kinds, ("#ffd400", "#00e5ff")):
-        ring = {"name": shape, "color": "0,0,0,0", "size": "4"}
-        symbol, bright = (
-            QgsMarkerSymbol.createSimple({**ring, "outline_color": line, "outline_width": width})
-            for line, width in (("#000000", "1"), (colour, "0.5"))
-        )
-        symbol.appendSymbolLayer(bright.symbolLayer(0).clone())
-        categories.append(QgsRendererCategory(value, symbol, title))
-    layer.setRenderer(QgsCategorizedSymbolRenderer("reason", categories))
-    layer.setDisplayExpression("""concat("priority", ': ', "rival_1", ' / ', "rival_2")""")
-    offer_typed = QgsEditorWidgetSetup("UniqueValues", {"Editable": True})
-    layer.setEditorWidgetSetup(layer.fields().lookupField(LABEL_FIELD), offer_typed)
+        yield item.x, item.y, [priority, None, *facts]

@@ -18,7 +18,7 @@ _COLUMNS = (
     (("x", "easting"), ("y", "northing"), ""),
 )
 
-ADVICE = (
+TABLE_ADVICE = (
     "Name the coordinate columns x and y, or lon and lat, in the first line. Or add it with Add "
     "Delimited Text Layer, and check the delimiter, the decimal separator and the X and Y fields"
 )

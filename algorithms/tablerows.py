@@ -12,7 +12,7 @@ from qgis.PyQt.QtCore import QMetaType
 from .tablepoints import CoordinateColumns
 
 if TYPE_CHECKING:
-    from .results import Row
+    from .featurefiles import Row
 
 
 def suited_to(

@@ -139,7 +139,7 @@ def _training_outputs() -> list[Parameter]:
 
 def _write_holdout(outcome: Outcome, inputs: Inputs, results: Results) -> None:
     """The held-out features with their own attributes; from a raster, polygons with `class`."""
-    from .results import fields_of, geometry_of
+    from .featurefiles import fields_of, geometry_of
 
     held, layer = outcome.training_set.held_out, inputs.optional_vector("TRAINING")
     fields: QgsFields

@@ -5,17 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from qgis.core import (
-    Qgis,
-    QgsCoordinateReferenceSystem,
-    QgsEditorWidgetSetup,
-    QgsGeometry,
-    QgsMarkerSymbol,
-    QgsPointXY,
-    QgsSingleSymbolRenderer,
-    QgsVectorLayer,
-)
-
 from ..core.progress import Progress
 from . import parameters as p
 from .area import area_parameter, read_area
@@ -25,8 +14,9 @@ from .parameters import LABEL_FIELD, Parameter, tr
 
 if TYPE_CHECKING:
     from ..core.jobs.validationsample import ValidationSample
+    from .featurefiles import PointRow
     from .inputs import Inputs
-    from .results import Results, Row
+    from .results import Results
 
 
 class ValidationSampleAlgorithm(Algorithm):
@@ -135,47 +125,16 @@ def _size_parameters() -> list[Parameter]:
 
 
 def _write(sample: ValidationSample, results: Results, progress: Progress) -> None:
-    from .results import fields_of
+    from .forms import blind_form, keep_blind_form_in
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[PointRow]:
         points = zip(sample.x.tolist(), sample.y.tolist(), *sample.columns.values())
         for number, (x, y, *design) in enumerate(points, 1):
             progress.check()
-            yield QgsGeometry.fromPointXY(QgsPointXY(x, y)), [number, None, *design]
+            yield x, y, [number, None, *design]
 
     design = {name: type(values[0]) for name, values in sample.columns.items()}
-    fields = fields_of({"id": int, LABEL_FIELD: str, **design})
-    crs = QgsCoordinateReferenceSystem.fromWkt(sample.crs)
-    results.write_features("OUTPUT", fields, Qgis.WkbType.Point, crs, rows())
-    results.style("OUTPUT", _blind_form)
+    results.write_points("OUTPUT", {"id": int, LABEL_FIELD: str, **design}, sample.crs, rows())
+    results.style("OUTPUT", blind_form)
     if (path := results.path("OUTPUT") or "").lower().endswith(".gpkg"):
-        _keep_form_in(path)
-
-
-def _blind_form(layer: QgsVectorLayer) -> None:
-    """One symbol for all, and no field on show that would give away the map's class."""
-    from ..core.jobs.weighting import DESIGN_FIELDS
-
-    ring = {"color": "0,0,0,0", "outline_color": "#ffd400", "outline_width": "0.5", "size": "3.5"}
-    layer.setRenderer(QgsSingleSymbolRenderer(QgsMarkerSymbol.createSimple(ring)))
-    layer.setDisplayExpression('"id"')
-    for index, name in enumerate(layer.fields().names()):
-        if name in DESIGN_FIELDS:
-            layer.setEditorWidgetSetup(index, QgsEditorWidgetSetup("Hidden", {}))
-        elif name == LABEL_FIELD:  # offers the labels typed so far
-            layer.setEditorWidgetSetup(
-                index, QgsEditorWidgetSetup("UniqueValues", {"Editable": True})
-            )
-    table = layer.attributeTableConfig()
-    for index, column in enumerate(table.columns()):
-        if column.name in DESIGN_FIELDS:
-            table.setColumnHidden(index, True)
-    layer.setAttributeTableConfig(table)
-
-
-def _keep_form_in(path: str) -> None:
-    """As the file's default style, so that it reaches whoever opens it to do the labelling."""
-    layer = QgsVectorLayer(path, "", "ogr")
-    _blind_form(layer)
-    save = getattr(layer, "saveStyleToDatabaseV2", layer.saveStyleToDatabase)  # V2 from QGIS 3.44
-    save("validation", "", True, "")
+        keep_blind_form_in(path)

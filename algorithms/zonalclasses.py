@@ -15,8 +15,9 @@ from .parameters import Parameter, tr
 
 if TYPE_CHECKING:
     from ..core.jobs.zonalclasses import ZoneClasses
+    from .featurefiles import Row
     from .inputs import Inputs
-    from .results import Results, Row
+    from .results import Results
 
 Parcel = tuple[bytes, list[Any]]  # WKB and attributes
 
@@ -76,8 +77,8 @@ class ZonalClasses(Algorithm):
         from ..core.jobs.zonalclasses import classify_zones
         from ..core.raster.shapes import Shapes
         from . import styles
+        from .featurefiles import fields_of
         from .rasterlayers import wkt_of
-        from .results import fields_of
 
         layer = inputs.vector("ZONES")
         # Read only once: a database may give another order the next time.
@@ -114,7 +115,7 @@ def _with_usable_key(fields: QgsFields, parcels: Sequence[Parcel]) -> QgsFields:
 
 
 def _rows(parcels: Sequence[Parcel], found: ZoneClasses, progress: Progress) -> Iterator[Row]:
-    from .results import geometry_of
+    from .featurefiles import geometry_of
 
     named = [(item.code, item.title) for item in found.classes]
     columns = *found.ranked.tolist(), *found.probabilities.round(6).tolist(), found.pixels.tolist()

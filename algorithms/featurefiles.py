@@ -1,0 +1,107 @@
+"""Features, and their way into a sink or a file."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from osgeo import gdal
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsFeatureSink,
+    QgsField,
+    QgsFields,
+    QgsGeometry,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingUtils,
+)
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QMetaType
+
+from ..core.outputs import staged_outputs
+from ..core.raster.access import gdal_errors
+from .tablerows import suited_to
+
+Row = tuple[QgsGeometry, Sequence[Any]]
+PointRow = tuple[float, float, Sequence[Any]]
+
+_UTF8 = {"fileEncoding": "UTF-8"}
+_FIELD_TYPES = {
+    int: QMetaType.Type.LongLong,
+    float: QMetaType.Type.Double,
+    str: QMetaType.Type.QString,
+}
+
+
+def fields_of(columns: Mapping[str, type]) -> QgsFields:
+    """Fields from names and the types int, float or str."""
+    fields = QgsFields()
+    for name, kind in columns.items():
+        fields.append(QgsField(name, _FIELD_TYPES[kind]))
+    return fields
+
+
+def geometry_of(wkb: bytes) -> QgsGeometry:
+    geometry = QgsGeometry()
+    geometry.fromWkb(wkb)
+    return geometry
+
+
+def write_file(
+    path: str,
+    fields: QgsFields,
+    kind: Qgis.WkbType,
+    crs: QgsCoordinateReferenceSystem,
+    rows: Iterable[Row],
+    context: QgsProcessingContext,
+) -> None:
+    """In the format that the extension names. The file appears whole or not at all."""
+    fields, rows = suited_to(path, fields, kind, rows)
+    # In memory first: several of GDAL's vector drivers do not notice a full disk.
+    with _memory_folder() as folder:
+        sink, _ = QgsProcessingUtils.createFeatureSink(
+            f"{folder}/{Path(path).name}", context, fields, kind, crs, _UTF8
+        )
+        try:
+            fill(sink, fields, rows)
+        finally:
+            sip.delete(sink)  # closes the file
+        with staged_outputs() as staging:
+            staging.write_parts(path, _files_in(folder))
+
+
+def fill(sink: QgsFeatureSink, fields: QgsFields, rows: Iterable[Row]) -> None:
+    feature = QgsFeature(fields)
+    for geometry, attributes in rows:
+        feature.setGeometry(geometry)
+        feature.setAttributes(list(attributes))
+        if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
+            raise QgsProcessingException(sink.lastError())
+    if not sink.flushBuffer():
+        raise QgsProcessingException(sink.lastError())
+
+
+@contextmanager
+def _memory_folder() -> Iterator[str]:
+    folder = f"/vsimem/kernelcover-{uuid.uuid4().hex}"
+    with gdal_errors():
+        gdal.Mkdir(folder, 0o700)
+    try:
+        yield folder
+    finally:
+        with gdal_errors():
+            gdal.RmdirRecursive(folder)
+
+
+def _files_in(folder: str) -> dict[str, bytes]:
+    with gdal_errors():
+        return {
+            name: bytes(gdal.VSIGetMemFileBuffer_unsafe(f"{folder}/{name}") or b"")
+            for name in gdal.ReadDir(folder)
+        }
