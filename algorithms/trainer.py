@@ -71,6 +71,14 @@ class Trainer(Algorithm):
     def execute(self, inputs: Inputs, results: Results, progress: Progress) -> None:
         from ..core.jobs.train import TrainingPaths, train_and_map
 
+        if results.wants("OUTPUT_HOLDOUT") and inputs.is_given("TRAINING"):
+            inputs.vector("TRAINING").remember(progress)  # features are found again by position
+
+        def write_layers(outcome: Outcome) -> None:
+            if results.wants("OUTPUT_HOLDOUT"):
+                _write_holdout(outcome, inputs, results, progress)
+            self.deliver(outcome, results, progress)
+
         paths = results.path("OUTPUT_MODEL"), results.path("OUTPUT_REPORT")
         outcome = train_and_map(
             imagery.read_imagery(inputs, progress),
@@ -81,15 +89,13 @@ class Trainer(Algorithm):
             inputs.integer("SEED"),
             progress,
             inputs.optional_real("SMOOTHING"),
+            write_layers,
         )
         imagery.deliver_maps(results, outcome.model.legend, outcome.coverage)
         results.add_figure("CV_ACCURACY", outcome.accuracy.value)
         results.add_figure("CV_ACCURACY_LOW", outcome.accuracy.low)
         results.add_figure("CV_ACCURACY_HIGH", outcome.accuracy.high)
         results.add_figure("VECTOR_COUNT", outcome.model.classifier.vector_count)
-        if results.wants("OUTPUT_HOLDOUT"):
-            _write_holdout(outcome, inputs, results)
-        self.deliver(outcome, results, progress)
 
 
 def _context_parameter() -> Parameter:
@@ -137,7 +143,7 @@ def _training_outputs() -> list[Parameter]:
     ]
 
 
-def _write_holdout(outcome: Outcome, inputs: Inputs, results: Results) -> None:
+def _write_holdout(outcome: Outcome, inputs: Inputs, results: Results, progress: Progress) -> None:
     """The held-out features with their own attributes; from a raster, polygons with `class`."""
     from .featurefiles import fields_of, geometry_of
 
@@ -150,7 +156,7 @@ def _write_holdout(outcome: Outcome, inputs: Inputs, results: Results) -> None:
     else:
         fields, crs = layer.fields, layer.crs
         kind = QgsWkbTypes.multiType(QgsWkbTypes.linearType(QgsWkbTypes.flatType(layer.wkb_type)))
-        table = [feature.attributes() for feature in layer.features(Progress())]
+        table = [feature.attributes() for feature in layer.features(progress)]
         attributes = [table[item.feature or 0] for item in held]
     shapes = (
         QgsGeometry.collectGeometry([geometry_of(wkb) for wkb in item.parts]) for item in held

@@ -42,6 +42,7 @@ class VectorSnapshot:
             self.crs = QgsCoordinateReferenceSystem(self._columns.crs)
             self.wkb_type = Qgis.WkbType.Point
         self.file, self.table = "", ""
+        self._remembered: list[QgsFeature] | None = None
         self._styled_field = ""
         self._categories: dict[str, tuple[str, str]] = {}
         if layer is not None:
@@ -66,8 +67,15 @@ class VectorSnapshot:
             )
         return self.fields.lookupField(name)
 
+    def remember(self, progress: Progress) -> None:
+        """Read now, once for all: a database may give another order the next time."""
+        self._remembered = list(self._fetch(progress))
+
     def features(self, progress: Progress) -> Iterator[QgsFeature]:
         """Every feature. Invalid geometries are dealt with where they are rasterised."""
+        return self._fetch(progress) if self._remembered is None else iter(self._remembered)
+
+    def _fetch(self, progress: Progress) -> Iterator[QgsFeature]:
         unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
         features, feature = self.source.getFeatures(QgsFeatureRequest(), unchecked), QgsFeature()
         while True:
