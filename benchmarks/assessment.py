@@ -8,7 +8,6 @@ tools/run python -m benchmarks.assessment raster
 from __future__ import annotations
 
 import argparse
-import json
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -18,9 +17,10 @@ from typing import Any
 import numpy as np
 
 from tools.geofiles import box, point, read_raster, write_features, write_raster
-from tools.headless import plain, qgis_process_command, run_algorithm
+from tools.headless import run_algorithm
 
-from .measure import best_seconds, machine, print_table, seconds_and_megabytes
+from .commandline import cost_of_run
+from .measure import best_seconds, machine, print_table
 
 SIDE = 10_980
 FIELD = 30  # pixels across a patch of one class
@@ -60,16 +60,11 @@ def make_runs(
 
 def beyond_qgis(runs: list[Run]) -> Iterator[tuple[str, float, float]]:
     """Seconds and peak megabytes of each run in qgis_process, above those of QGIS alone."""
-
-    def cost(algorithm: str, inputs: dict[str, Any]) -> np.ndarray:
-        text = json.dumps({"inputs": plain(inputs)})
-        return np.array(seconds_and_megabytes(qgis_process_command(algorithm), text))
-
-    qgis = cost("native:raisemessage", {"MESSAGE": "idle"})
+    qgis = np.array(cost_of_run("native:raisemessage", MESSAGE="idle"))
     for title, algorithm, inputs in runs:
         if algorithm == "accuracy":
             inputs = inputs | {"OUTPUT_REPORT": inputs["OUTPUT_JSON"].with_suffix(".html")}
-        yield title, *(cost(algorithm, inputs) - qgis)
+        yield title, *(cost_of_run(algorithm, **inputs) - qgis)
 
 
 def raster_run(folder: Path) -> Run:

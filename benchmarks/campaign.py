@@ -58,7 +58,7 @@ def statlog_site(folder: Path, seed: int) -> Site:
 
 
 def slovenia_image(folder: Path) -> Path:
-    """A copy, because QGIS writes statistics into a VRT that it opens."""
+    """The suite's VRT as one GeoTIFF."""
     with gdal_errors():
         gdal.Translate(str(folder / "image.tif"), str(SHARED / "suite/slovenia/image.vrt"))
     return folder / "image.tif"

@@ -19,6 +19,5 @@ def indian_pines() -> tuple[np.ndarray, np.ndarray]:
     """Values (n, 200) of every pixel, and codes (n,) with 0 for unlabelled."""
     folder = SHARED / "data/indian_pines"
     cube = read_raster(folder / "indian_pines_corrected.tif")
-    return cube.reshape(len(cube), -1).T.astype(float), read_raster(
-        folder / "indian_pines_gt.tif"
-    ).ravel()
+    codes = read_raster(folder / "indian_pines_gt.tif").ravel()
+    return cube.reshape(len(cube), -1).T.astype(float), codes

@@ -31,23 +31,12 @@ from kernelcover.core.model.expansion import Classifier
 from kernelcover.core.progress import Progress
 from kernelcover.core.settings import METHODS, SELECTIONS
 
-from . import datasets
 from .measure import machine, print_table
-from .rvm import Problem, statlog
+from .problems import Problem, indian_pines, statlog
 
 SETTINGS = ((2, 10.0), (3, 10.0), (3, 5.0), (5, 5.0))  # the paper's degrees and costs
 MIXED = ("svm", "svm_rbf", "rvm", "lda", "qda")
 ONE_THREAD = Progress(threads=1)
-
-
-def indian_pines(draw: int) -> Problem:
-    """100 pixels of each class, or half of a class that has fewer; tested on 3,000 others."""
-    pixels, codes = datasets.indian_pines()
-    rng = np.random.default_rng(draw)
-    classes = [rng.permutation(np.flatnonzero(codes == code)) for code in range(1, 17)]
-    own = np.concatenate([rows[: 100 if len(rows) > 100 else len(rows) // 2] for rows in classes])
-    test = rng.permutation(np.setdiff1d(np.flatnonzero(codes), own))[:3000]
-    return Problem.of(pixels[own], codes[own] - 1, pixels[test], codes[test] - 1)
 
 
 DATA = {"statlog": lambda draw: statlog(per_class=100, draw=draw), "pines": indian_pines}

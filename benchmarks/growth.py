@@ -17,8 +17,9 @@ from scipy.special import softmax
 
 from tools.geofiles import read_raster, write_raster
 
+from .commandline import cost_of_run
+from .largeinputs import LAYOUT, write_parcels
 from .measure import SHARED, machine, print_table
-from .parcels import LAYOUT, timed, write_parcels
 
 DATES, BANDS, CLASSES = 4, 4, 6
 PIXELS_PER_PARCEL = 400
@@ -88,7 +89,7 @@ def rows(names: list[str], megapixels: float) -> Iterator[list[object]]:
         with tempfile.TemporaryDirectory() as folder:
             scene = Scene(Path(folder), round(1000 * math.sqrt(size)))
             for name in names:
-                yield [name, size, *timed(name, **JOBS[name](scene))]
+                yield [name, size, *cost_of_run(name, **JOBS[name](scene))]
 
 
 def main() -> None:

@@ -10,8 +10,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from benchmarks.measure import machine, print_table
 from tools.pluginzip import write_zip
+
+from .measure import machine, print_table
 
 RUNS = 7
 

@@ -11,88 +11,23 @@ import multiprocessing
 import time
 import tracemalloc
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.cluster import KMeans
 
 from kernelcover.core.blas import single_threaded_blas
 from kernelcover.core.learn.ensemble import SvmEnsemble
 from kernelcover.core.learn.rvm.learner import RelevanceMachine
-from kernelcover.core.learn.samples import Fit, Learner, Samples, standardisation
+from kernelcover.core.learn.samples import Samples
 from kernelcover.core.learn.tuning import DEFAULT_COST, default_gamma
 from kernelcover.core.learn.validation import train
-from kernelcover.core.model.engine import Engine
 from kernelcover.core.progress import Progress
 
-from . import datasets
-from .measure import SHARED, best_seconds, machine, print_table
-from .suite import scores
+from .measure import best_seconds, machine, print_table
+from .problems import Problem, clusters, hyperspectral, ripley, statlog
 
 STATLOG_GAMMA = 0.03
 PEER_RATIO = 50
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Training samples, and test `points` (n, bands) with their `truth`."""
-
-    samples: Samples
-    points: np.ndarray
-    truth: np.ndarray
-
-    @classmethod
-    def of(
-        cls, values: np.ndarray, labels: np.ndarray, points: np.ndarray, truth: np.ndarray
-    ) -> Problem:
-        mean, scale = standardisation(values)
-        return cls(Samples.of((values - mean) / scale, labels), (points - mean) / scale, truth)
-
-    def fit(self, learner: Learner, seed: int = 0, threads: int = 1) -> Fit:
-        return learner.fit(self.samples, seed, Progress(threads=threads))
-
-    def score(self, fit: Fit) -> tuple[float, float, int]:
-        """Accuracy and calibration error in percent, before any calibration, and vectors."""
-        labels, probabilities = Engine(fit.classifier).predict(self.points.T)
-        accuracy, _, error = scores(labels == self.truth, probabilities.max(axis=0))
-        return accuracy, error, fit.classifier.vector_count
-
-
-def statlog(count: int | None = None, per_class: int | None = None, draw: int = 0) -> Problem:
-    """All of Statlog's training samples, or a random `count`, or a number `per_class`."""
-    values, labels = datasets.statlog("train")
-    rng, rows = np.random.default_rng(draw), np.arange(len(labels))
-    if count:
-        rows = rng.choice(len(labels), count, replace=False)
-    elif per_class:
-        rows = _of_each_class(labels, per_class, rng)
-    return Problem.of(values[rows], labels[rows], *datasets.statlog("test"))
-
-
-def clusters(classes: int, per_class: int) -> Problem:
-    """Six bands of Indian Pines, with classes by k-means and Gaussian noise of 0.25."""
-    pixels = datasets.indian_pines()[0][:, np.linspace(0, 199, 6).astype(int)]
-    mean, scale = standardisation(pixels)
-    pixels = (pixels - mean) / scale
-    labels = KMeans(classes, n_init=1, random_state=0).fit_predict(pixels)
-    rng = np.random.default_rng(0)
-    own, test = (_of_each_class(labels, count, rng) for count in (per_class, 3000 // classes))
-    values, points = (rng.normal(pixels[rows], 0.25) for rows in (own, test))
-    return Problem.of(values, labels[own], points, labels[test])
-
-
-def hyperspectral() -> Problem:
-    """2,000 labelled pixels of Indian Pines, tested on 3,000 others."""
-    pixels, codes = datasets.indian_pines()
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(codes))
-    own, test = rows[:2000], rows[2000:5000]
-    return Problem.of(pixels[own], codes[own] - 1, pixels[test], codes[test] - 1)
-
-
-def _of_each_class(labels: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    return np.concatenate([rng.choice(own, count, replace=len(own) < count) for own in members])
 
 
 def published() -> None:
@@ -100,19 +35,14 @@ def published() -> None:
     problem, learner = statlog(), RelevanceMachine(gamma=STATLOG_GAMMA)
     seeds = np.array([problem.score(problem.fit(learner, seed)) for seed in range(10)])
     one_vs_all = problem.score(problem.fit(RelevanceMachine("one_vs_all", gamma=STATLOG_GAMMA)))
-    own, test = (
-        np.loadtxt(SHARED / f"data/ripley_synth/synth.{part}.csv", delimiter=",", skiprows=1)
-        for part in ("tr", "te")
-    )
-    # The published gamma is for the values as they are.
-    ripley = Problem(Samples.of(own[:, :2], own[:, 2]), test[:, :2], test[:, 2])
+    two_classes = ripley()
     figures = {
         "Statlog, seed 0": seeds[0],
         "Statlog, mean of 10 seeds": seeds.mean(axis=0),
         "Statlog, lowest": seeds.min(axis=0),
         "Statlog, highest": seeds.max(axis=0),
         "Statlog, one_vs_all": one_vs_all,
-        "Ripley": ripley.score(ripley.fit(RelevanceMachine(gamma=4))),
+        "Ripley": two_classes.score(two_classes.fit(RelevanceMachine(gamma=4))),
     }
     rows = ([name, f"{a:.2f}", float(e), round(v)] for name, (a, e, v) in figures.items())
     print_table(["set", "accuracy", "calibration error", "vectors"], rows)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +12,7 @@ from qgis.core import QgsProject, QgsRasterLayer, QgsReferencedRectangle, QgsVec
 from kernelcover.algorithms.styles import categories
 from tools.demopicture import FALSE_COLOUR, draw
 from tools.demoscene import CREDIT, write_scene
-from tools.headless import plain, qgis_process_command, results_of, start_qgis
+from tools.headless import qgis_process_command, qgis_process_request, results_of, start_qgis
 
 # The map takes its colours from the style of the training layer.
 COLOURS = {
@@ -79,7 +78,7 @@ def write_project(folder: Path) -> Path:
 
 def _run(name: str, project: Path, **parameters: Any) -> dict[str, Any]:
     print(f"Running kernelcover:{name}", flush=True)
-    request = json.dumps(plain({"project_path": project, "inputs": parameters}))
+    request = qgis_process_request(parameters, project_path=project)
     command = qgis_process_command(name)
     return results_of(
         subprocess.run(command, input=request, capture_output=True, text=True, check=False)

@@ -41,13 +41,18 @@ def qgis_process_command(name: str) -> list[str]:
     return ["qgis_process", "run", _full_name(name), "-"]
 
 
+def qgis_process_request(parameters: dict[str, Any], **further: Any) -> str:
+    """The JSON for that command. `further` are its other keys, such as `project_path`."""
+    return json.dumps(plain({"inputs": parameters, **further}))
+
+
 def qgis_process(
     name: str, env: dict[str, str] | None = None, **parameters: Any
 ) -> subprocess.CompletedProcess[str]:
     """Run through qgis_process. `env` is added to the environment."""
     return subprocess.run(
         qgis_process_command(name),
-        input=json.dumps({"inputs": plain(parameters)}),
+        input=qgis_process_request(parameters),
         env={**os.environ, **(env or {})},
         capture_output=True,
         text=True,
