@@ -104,11 +104,13 @@ def test_input_at_a_limit_is_mapped(shape, settings, tmp_path):
 
 
 def labelled_everywhere(folder, height, labels):
-    """An image of four quarters, 2,048 pixels wide, every pixel of which has a label."""
+    """An image of four quarters or of speckle, 2,048 pixels wide, with every pixel labelled."""
     folder.mkdir()
     rng, half = np.random.default_rng(0), height // 2
     truth = np.array([[1, 2], [2, 1]], "u1").repeat(half, 0).repeat(1024, 1)
-    values = rng.integers(1, 60, (3, *truth.shape), "u1") + 50 * truth
+    if labels == "a speckled raster":
+        truth = rng.integers(1, 5, truth.shape, "u1")
+    values = rng.integers(1, 50, (3, *truth.shape), "u1") + 50 * truth
     image = {"INPUT": write_raster(folder / "image.tif", values, options=["TILED=YES"])}
     if labels == "polygons":
         corners = [(row, column) for row in (0, half) for column in (0, 1024)]
@@ -119,7 +121,7 @@ def labelled_everywhere(folder, height, labels):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("labels", ["polygons", "a raster"])
+@pytest.mark.parametrize("labels", ["polygons", "a raster", "a speckled raster"])
 def test_ten_million_labelled_pixels_train_in_flat_memory(labels, tmp_path):
     runs = [
         ("svmensemble", {**labelled_everywhere(tmp_path / str(rows), rows, labels), **CHEAP})

@@ -17,7 +17,7 @@ from ..raster.access import RasterSource
 from ..raster.crs import crs_name
 from ..raster.featurelabels import FeaturePixels
 from ..raster.grid import Window
-from ..raster.rasterlabels import RasterPixels
+from ..raster.rasterlabels import MOST_PATCHES, PATCH, RasterPixels
 from ..raster.shapes import Shapes, outlines, parts_of, reprojected
 from ..raster.stack import BandStack
 
@@ -135,6 +135,11 @@ class RasterLabelling:
         self._earlier, self._grid = earlier, stack.grid
         if self.pixels.zero_is_unlabelled:
             progress.info(f"{self.title} has no nodata value, so 0 counts as unlabelled.")
+        if self.pixels.limit_patches():
+            progress.info(
+                f"{self.title} has over {MOST_PATCHES:,} separate patches, so a group is all the "
+                f"pixels of a class in a block of {PATCH} by {PATCH}."
+            )
 
     def legend(self) -> Legend:
         """Complete once the pixels have been gone through."""

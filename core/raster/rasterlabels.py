@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import accumulate
 
 import numpy as np
-from scipy import ndimage
 
 from ..legend import Legend
 from ..progress import Progress
@@ -13,11 +13,14 @@ from .access import RasterSource
 from .classmap import ClassReader, stored_legend
 from .grid import Grid, Window
 from .labels import Pixels, Replay, rim_depths
+from .patches import Runs
 
 # A patch wider or taller than this many pixels is cut into blocks of this size.
 PATCH = 48
+MOST_PATCHES = 200_000
 _WINDOW_PIXELS = 1 << 20
-_BLOCK_UNITS = 1 << 62  # above the index of any pixel, which is what names a whole patch
+_BLOCK_UNITS = 1 << 62  # a whole patch is named by the index of its first pixel, which is less
+_CLASSES_PER_BLOCK = 256
 
 
 class RasterPixels:
@@ -41,6 +44,7 @@ class RasterPixels:
         self._windows = grid.windows(block, _WINDOW_PIXELS)
         self._progress, self._depth = progress, depth
         self._numbers: dict[int, int] = {}
+        self._blocks_only = False
         self._found = Replay(self._find)
 
     def __iter__(self) -> Iterator[Pixels]:
@@ -50,61 +54,62 @@ class RasterPixels:
         """The classes met so far, with the raster's own names and colours."""
         return self._declared.describing(self._numbers)
 
+    def limit_patches(self) -> bool:
+        """If there are over `MOST_PATCHES`, make every unit a block, and say whether that was so.
+
+        It is for callers that keep something about every unit.
+        """
+        if self._classes.grid.whole.size <= MOST_PATCHES:
+            return False
+        counts = (np.count_nonzero(p.units == self._index(p.rows, p.columns)) for p in self)
+        if any(total > MOST_PATCHES for total in accumulate(counts)):
+            self._blocks_only, self._found = True, Replay(self._find)
+        return self._blocks_only
+
     def _find(self) -> Iterator[Pixels]:
         for window in self._windows:
             self._progress.check()
-            # With this margin a small patch is seen whole from every window that it touches.
-            wider = window.grown(max(PATCH, self._depth)).within(self._classes.grid.whole)
-            codes, valid = self._classes.read(wider)
-            if self.zero_is_unlabelled:
-                valid &= codes != 0
-            inner = window.slices_in(wider)
-            rows, columns = np.nonzero(valid[inner])
-            if len(rows):
-                at = rows + inner[0].start, columns + inner[1].start
-                patches = self._patches(codes, valid)
-                yield Pixels(
-                    rows + window.row,
-                    columns + window.column,
-                    codes[at].astype(np.int64),
-                    self._units(patches, codes, at, wider),
-                    rim_depths(patches, self._depth)[at],
-                )
+            pixels = self._pixels_in(window)
+            if pixels:
+                yield pixels
         self._classes.reader.close()
 
-    def _patches(self, codes: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        """(height, width): a number from 1 for each connected patch, 0 where unlabelled."""
-        present = np.unique(codes[valid]).tolist()
-        self._classes.refuse_too_many(len(self._numbers.keys() | set(present)))
-        patches, count = np.zeros(codes.shape, np.int32), 0
-        for code in present:
-            self._progress.check()
-            self._numbers.setdefault(code, len(self._numbers))
-            member = valid & (codes == code)
-            numbered, found = ndimage.label(member, np.ones((3, 3)))
-            np.add(numbered, count, out=patches, where=member)
-            count += found
-        return patches
+    def _pixels_in(self, window: Window) -> Pixels | None:
+        # With this margin a small patch is seen whole from every window that it touches.
+        wider = window.grown(max(PATCH, self._depth)).within(self._classes.grid.whole)
+        codes, valid = self._classes.read(wider)
+        if self.zero_is_unlabelled:
+            valid &= codes != 0
+        inner = window.slices_in(wider)
+        if not valid[inner].any():
+            return None
+        runs = Runs.of(codes, valid, wider)
+        numbers = self._class_numbers(runs.codes)
+        columns, run = runs.pixels_in(window)
+        units, rows = self._units(runs, numbers)[run], runs.rows[run]
+        blocks = self._index(rows // PATCH, columns // PATCH)
+        units += (units >= _BLOCK_UNITS) * blocks * _CLASSES_PER_BLOCK
+        depths = np.zeros(len(run), np.int64)
+        if self._depth:
+            regions = np.full(wider.shape, -1, np.int16)
+            regions[valid] = numbers.repeat(runs.rights - runs.lefts)
+            depths = rim_depths(regions, self._depth)[inner][valid[inner]]
+        return Pixels(rows, columns, runs.codes[run], units, depths)
 
-    def _units(
-        self, patches: np.ndarray, codes: np.ndarray, at: tuple[np.ndarray, ...], wider: Window
-    ) -> np.ndarray:
-        rows, columns = np.nonzero(patches)
-        patch = patches[rows, columns]
-        low = np.full((3, patch.max() + 1), np.iinfo(np.int64).max)
-        high = np.zeros((2, patch.max() + 1), np.int64)
-        width = self._classes.grid.width
-        index = (rows + wider.row) * width + columns + wider.column
-        for axis, positions in enumerate((rows, columns)):
-            np.minimum.at(low[axis], patch, positions)
-            np.maximum.at(high[axis], patch, positions)
-        np.minimum.at(low[2], patch, index)
-        large = (high - low[:2]).max(axis=0) >= PATCH
-        blocks = (at[0] + wider.row) // PATCH * width + (at[1] + wider.column) // PATCH
-        known = sorted(self._numbers)
-        numbers = np.array([self._numbers[code] for code in known])[
-            np.searchsorted(known, codes[at])
-        ]
-        return np.where(
-            large[patches[at]], _BLOCK_UNITS + blocks * 256 + numbers, low[2][patches[at]]
-        )
+    def _class_numbers(self, codes: np.ndarray) -> np.ndarray:
+        """For each of `codes`, a number from 0 that its class keeps in every window."""
+        present = np.unique(codes)
+        self._classes.refuse_too_many(len(self._numbers.keys() | set(present.tolist())))
+        numbers = [self._numbers.setdefault(code, len(self._numbers)) for code in present.tolist()]
+        return np.array(numbers)[np.searchsorted(present, codes)]
+
+    def _units(self, runs: Runs, numbers: np.ndarray) -> np.ndarray:
+        """The unit of each run. That of a run which is cut into blocks is as in the first block."""
+        if self._blocks_only:
+            return _BLOCK_UNITS + numbers
+        first, sides = runs.patches()
+        whole = self._index(runs.rows, runs.lefts)[first]
+        return np.where(sides > PATCH, _BLOCK_UNITS + numbers, whole)
+
+    def _index(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return rows * self._classes.grid.width + columns
