@@ -1,9 +1,9 @@
-"""Counts and settings as logs, messages and reports write them."""
+"""Wording that logs, messages and reports share."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, SupportsInt
 
 
@@ -11,6 +11,14 @@ def counted(count: SupportsInt, plural: str) -> str:
     """A count with its noun, which must be regular: "1,200 classes", but "1 class"."""
     singular = re.sub(r"(?<=ss|ch)es$|s$", "", plural)
     return f"{int(count):,} {singular if int(count) == 1 else plural}"
+
+
+def not_assessed(titles: Iterable[str]) -> str:
+    """The warning about classes that cross-validation had to leave in training."""
+    return (
+        f"Not assessed, having only one polygon or group: {', '.join(titles)}. "
+        "Draw a second one for each."
+    )
 
 
 def setting_text(value: Any) -> str:

@@ -90,6 +90,12 @@ def test_a_full_disk_under_a_vector_output(name, share, tmp_path, scene, run, re
         refused(f"Cannot write .*{name}", "svmensemble", **parameters)
 
 
+def test_no_map_appears_unless_the_vector_output_fits(outputs, tmp_path, scene, refused):
+    parameters = {**scene.inputs, **CHEAP, "HOLDOUT": 0.5, "OUTPUT_HOLDOUT": tmp_path / "held.gpkg"}
+    with unchanged(tmp_path), disk_full_after(30_000):
+        refused("Cannot write .*held.gpkg", "svmensemble", **parameters, OUTPUT=outputs["OUTPUT"])
+
+
 def cut(path, share=0.7):
     data = path.read_bytes()
     path.write_bytes(data[: int(len(data) * share)])

@@ -10,8 +10,9 @@ from typing import Any, Union
 
 import numpy as np
 
+from ..coding import clean_labels, code_labels
 from ..errors import UserError
-from ..legend import Legend, clean_label, clean_labels, code_labels, name_key
+from ..legend import Legend, clean_label, name_key
 from ..progress import Progress
 from ..raster.access import RasterSource
 from ..raster.crs import crs_name

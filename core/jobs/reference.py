@@ -12,8 +12,9 @@ import numpy as np
 from ..assess.accuracy import Tally
 from ..assess.assessment import Omission
 from ..assess.matching import Matching, match_classes, matches_by_name
+from ..coding import code_labels
 from ..errors import UserError
-from ..legend import Legend, code_labels
+from ..legend import Legend
 from ..progress import Progress
 from ..raster.access import RasterSource
 from ..raster.classmap import DIGEST_KEY, ClassReader, stored_legend, stored_metadata

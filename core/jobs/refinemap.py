@@ -31,7 +31,7 @@ from ..raster.loop import plan_windows, process_windows
 from ..raster.majority import majority, vote_weights
 from ..raster.reader import RasterReader
 from ..raster.uncertainty import as_fractions, open_uncertainty
-from ..raster.writer import check_raster_name
+from ..raster.writer import Write, check_raster_name
 from ..wording import counted
 
 LARGEST_RADIUS = limits.WINDOW // 2
@@ -86,7 +86,22 @@ class _Refiner:
     radius: int
     limit: float | None
 
-    def refine(self, window: Window, cells: Sequence[Cell]) -> tuple[np.ndarray, Changes]:
+    def run(self, write: Write | None, progress: Progress) -> Changes:
+        grid, block = self.classes.grid, (self.uncertainty or self.classes).block
+        windows = plan_windows(grid, block, _FLOATS_PER_PIXEL)
+        cells = dict(zip(windows, Ground(grid).cells(windows)))
+        total = Changes(np.zeros(len(self.present)), np.zeros(len(self.present)))
+
+        def consume(window: Window, result: tuple[np.ndarray, Changes]) -> None:
+            codes, changes = result
+            if write:
+                write(window, codes)
+            total.add(changes)
+
+        process_windows(lambda w: self._refine(w, cells[w]), consume, windows, progress)
+        return total
+
+    def _refine(self, window: Window, cells: Sequence[Cell]) -> tuple[np.ndarray, Changes]:
         (dtype, nodata), wider, doubt = self.encoding, window.grown(self.radius), None
         codes, valid = self.classes.read(wider)
         codes = codes.astype(dtype, copy=False)
@@ -141,18 +156,7 @@ def refine_map(
         if output:
             digest = {DIGEST_KEY: stored_metadata(source, DIGEST_KEY)}
             write = files.enter_context(class_writer(staging, output, grid, legend, digest))
-        windows = plan_windows(grid, (doubt or class_map.classes).block, _FLOATS_PER_PIXEL)
-        cells = dict(zip(windows, Ground(grid).cells(windows)))
-        total = Changes(np.zeros(len(present)), np.zeros(len(present)))
-
-        def consume(window: Window, result: tuple[np.ndarray, Changes]) -> None:
-            if write:
-                write(window, result[0])
-            total.add(result[1])
-
-        process_windows(
-            lambda w: refiner.refine(w, cells[w]), consume, windows, progress.part(0.15, 1)
-        )
+        total = refiner.run(write, progress.part(0.15, 1))
         if uncertainty and total.unknown == before.pixels.sum():
             raise UserError(
                 f"The uncertainty {uncertainty.title} has no value where {source.title} has a "

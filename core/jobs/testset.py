@@ -69,14 +69,7 @@ def draw_test_pixels(
     seen = np.isin(groups, labelling.groups(np.array(sorted(within.trained_units), np.int64)))
     sizes = np.where(seen, 0, census.sizes)
     taken = np.random.default_rng(seed).binomial(sizes, min(limits.SAMPLES / (sizes.sum() or 1), 1))
-    counts = {
-        "outside the area or the extent": within.outside,
-        "under features of different classes": sampler.disputed,
-        "on nodata, or masked": sampler.labelled - census.sizes.sum(),
-        "at a polygon or point that also holds training samples": census.sizes[seen].sum(),
-        f"at random, to leave about {limits.SAMPLES:,}": (sizes - taken).sum(),
-    }
-    left_out = [Omission(int(count), "pixels", why) for why, count in counts.items() if count]
+    left_out = _left_out(within, sampler, seen, taken)
     if not taken.any():
         causes = "; ".join(map(str, left_out)) or "it has no labelled pixel on the image"
         raise UserError(
@@ -90,6 +83,20 @@ def draw_test_pixels(
     features = reader.read_pixels(pixels.rows, pixels.columns, progress)
     labels = matching.reference_indices(pixels.codes)
     return TestPixels(features, labels, groups[pixels.units], matching, left_out)
+
+
+def _left_out(
+    within: _Within, sampler: Sampler, seen: np.ndarray, taken: np.ndarray
+) -> list[Omission]:
+    sizes = sampler.census.sizes
+    counts = {
+        "outside the area or the extent": within.outside,
+        "under features of different classes": sampler.disputed,
+        "on nodata, or masked": sampler.labelled - sizes.sum(),
+        "at a polygon or point that also holds training samples": sizes[seen].sum(),
+        f"at random, to leave about {limits.SAMPLES:,}": (sizes - taken)[~seen].sum(),
+    }
+    return [Omission(int(count), "pixels", why) for why, count in counts.items() if count]
 
 
 class _Within:

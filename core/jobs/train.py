@@ -25,7 +25,7 @@ from ..raster.access import RasterSource, files_of
 from ..raster.classify import Coverage, MapPaths
 from ..raster.grid import Grid
 from ..raster.stack import BandStack, Imagery
-from ..wording import counted, settings_text
+from ..wording import counted, not_assessed, settings_text
 from .mapping import Mapper, check_paths
 from .trainingfeatures import TrainingFeatures, read_features
 from .trainingset import Sampling, TrainingSet, draw_training_set
@@ -181,10 +181,7 @@ def _log_result(
     judged = set(drawn.labels[trained.validation.judged].tolist())
     unassessed = [title for label, title in enumerate(model.legend.titles) if label not in judged]
     if unassessed:
-        progress.warn(
-            f"Not assessed, having only one polygon or group: {', '.join(unassessed)}. "
-            "Draw a second one for each."
-        )
+        progress.warn(not_assessed(unassessed))
     if judged:
         interval = (
             ""

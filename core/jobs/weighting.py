@@ -11,8 +11,9 @@ import numpy as np
 from ..assess.accuracy import Strata, Tally
 from ..assess.assessment import Design, Stratum
 from ..assess.matching import Matching
+from ..coding import code_labels
 from ..errors import UserError
-from ..legend import Legend, clean_label, code_labels
+from ..legend import Legend, clean_label
 from ..progress import Progress
 from ..raster.access import RasterSource
 from ..raster.inventory import ClassMap, Inventory

@@ -7,18 +7,17 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from osgeo import gdal, ogr
 
 from ..errors import UserError
 from ..legend import LandClass, Legend
 from ..progress import Progress
-from ..raster.access import RasterSource, gdal_errors
+from ..raster.access import RasterSource
 from ..raster.crs import crs_name
 from ..raster.edges import edges_of
 from ..raster.grid import Grid, Window
 from ..raster.loop import plan_windows, process_windows
 from ..raster.probability import ProbabilityReader
-from ..raster.shapes import PlacedShapes, Shapes, reprojected
+from ..raster.shapes import PlacedShapes, Shapes, part_on_grid, reprojected
 from ..raster.spans import PolygonSpans, Spans
 from ..wording import counted
 
@@ -114,7 +113,7 @@ def _spots(zones: Shapes, which: np.ndarray, grid: Grid, progress: Progress) -> 
     owners, on_grid = placed.owners[parts], grid.contains(rows, columns)
     # What is left reaches over the raster's rim: look for a pixel under its inner part.
     astride = np.setdiff1d(owners, owners[on_grid])
-    inner = [_on_grid(chosen.geometries[at], grid) for at in astride]
+    inner = [part_on_grid(chosen.geometries[at], grid) for at in astride]
     placed = PlacedShapes(Shapes(zones.name, grid.crs, inner), grid, progress)
     parts = np.flatnonzero(placed.dimensions == 2)
     found = np.hstack(
@@ -125,18 +124,6 @@ def _spots(zones: Shapes, which: np.ndarray, grid: Grid, progress: Progress) -> 
     )
     found[0] = which[found[0]]
     return np.unique(found, axis=1)
-
-
-def _on_grid(wkb: bytes, grid: Grid) -> bytes:
-    corners = np.array([[0, 0, 1, 1, 0], [0, 1, 1, 0, 0]]) * [[grid.height], [grid.width]]
-    ring = ", ".join(f"{x:.17g} {y:.17g}" for x, y in zip(*grid.to_map(*corners)))
-    with gdal_errors(), gdal.quiet_errors():
-        try:
-            shape = ogr.CreateGeometryFromWkb(wkb).GetLinearGeometry().MakeValid()
-            inner = shape.Intersection(ogr.CreateGeometryFromWkt(f"POLYGON (({ring}))"))
-        except RuntimeError:  # too broken to repair, such as a ring of two points
-            return b""
-        return bytes(inner.ExportToIsoWkb())
 
 
 def _spots_within(spots: np.ndarray, window: Window) -> list[Spans]:

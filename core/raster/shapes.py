@@ -108,6 +108,19 @@ def parts_of(wkb: bytes) -> list[bytes]:
         return [bytes(part.ExportToWkb()) for part in _single_parts(ogr.CreateGeometryFromWkb(wkb))]
 
 
+def part_on_grid(wkb: bytes, grid: Grid) -> bytes:
+    """What lies on `grid` of a geometry in its CRS."""
+    corners = np.array([[0, 0, 1, 1, 0], [0, 1, 1, 0, 0]]) * [[grid.height], [grid.width]]
+    ring = ", ".join(f"{x:.17g} {y:.17g}" for x, y in zip(*grid.to_map(*corners)))
+    with gdal_errors(), gdal.quiet_errors():
+        try:
+            shape = ogr.CreateGeometryFromWkb(wkb).GetLinearGeometry().MakeValid()
+            inner = shape.Intersection(ogr.CreateGeometryFromWkt(f"POLYGON (({ring}))"))
+        except RuntimeError:  # too broken to repair, such as a ring of two points
+            return b""
+        return bytes(inner.ExportToIsoWkb())
+
+
 def outlines(regions: np.ndarray, grid: Grid) -> list[tuple[int, bytes]]:
     """A polygon, with its value, around each patch of `regions` (height, width) that is not 0."""
     with gdal_errors():

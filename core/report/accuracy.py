@@ -9,7 +9,14 @@ from ..assess.assessment import Assessment, Stratum
 from ..assess.estimate import Z_95, Estimate
 from ..wording import counted
 from .charts import interval_chart
-from .figures import interval, left_out_fact, matching_table, matrix_table, with_interval
+from .figures import (
+    USERS_AND_PRODUCERS,
+    interval,
+    left_out_fact,
+    matching_table,
+    matrix_table,
+    with_interval,
+)
 from .page import (
     Html,
     facts,
@@ -157,8 +164,7 @@ def _class_table(result: Assessment, figures: Figures) -> Html:
     return table(
         ["Class", f"User's {result.term}", f"Producer's {result.term}", "F1"],
         ([name, *map(with_interval, row)] for name, *row in zip(result.legend.titles, *columns)),
-        "User's: how much of what is mapped as the class is that class. Producer's: how much of "
-        "the class is mapped as such. n/a: the sample cannot tell.",
+        f"{USERS_AND_PRODUCERS} n/a: the sample cannot tell.",
     )
 
 

@@ -16,6 +16,12 @@ _DENSE_ABOVE = 9  # classes; beyond this, names do not fit over the columns
 _LONGEST_NAME = 40
 
 
+USERS_AND_PRODUCERS = (
+    "User's: how much of what is mapped as the class is that class. Producer's: how much of the "
+    "class is mapped as such."
+)
+
+
 def interval(estimate: Estimate, show: Callable[[float], str] = percent) -> str:
     """The 95% interval in words, such as "87.6% to 93.9%"."""
     if math.isnan(estimate.low):

@@ -13,9 +13,9 @@ from ..assess.accuracy import Tally, sample_figures
 from ..assess.estimate import Estimate
 from ..legend import Legend
 from ..limits import MUCH_UNFAMILIAR
-from ..wording import counted, setting_text
+from ..wording import counted, not_assessed, setting_text
 from .charts import interval_chart
-from .figures import interval, matrix_table, with_interval
+from .figures import USERS_AND_PRODUCERS, interval, matrix_table, with_interval
 from .page import (
     Html,
     facts,
@@ -81,10 +81,7 @@ def _cautions(run: TrainingSummary) -> list[str]:
     titles, notes = np.array(run.legend.titles), []
     assessed = run.validation.matrix().sum(axis=1) > 0
     if not assessed.all():
-        notes.append(
-            f"Not assessed, having only one polygon or group: {', '.join(titles[~assessed])}. "
-            "Draw a second one for each."
-        )
+        notes.append(not_assessed(titles[~assessed]))
     if (few := assessed & (run.groups < _FEW_GROUPS)).any():
         notes.append(
             f"With fewer than {_FEW_GROUPS} polygons or groups, the figures of these classes are "
@@ -145,8 +142,7 @@ def _accuracy_section(run: TrainingSummary) -> Html | None:
                 [title, *map(with_interval, row)]
                 for title, *row in zip(titles, users, figures.producers)
             ),
-            "User's: how much of what is mapped as the class is that class. Producer's: how much "
-            "of the class is mapped as such. In brackets: 95% intervals.",
+            f"{USERS_AND_PRODUCERS} In brackets: 95% intervals.",
         ),
         interval_chart(
             titles,
