@@ -33,6 +33,11 @@ def test_the_matrix_has_the_reference_in_rows():
     assert cells.startswith("Map Reference a b Total a 5 1 6 b 2 9 11 Total 7 10 17")
 
 
+def test_a_matrix_of_long_figures_is_set_to_fit_the_page():
+    small, large = (matrix_table(np.eye(9) * n, list("abcdefghi")).markup for n in (300, 3_000_000))
+    assert "dense" not in small and "dense" in large
+
+
 def test_a_chart_draws_any_name_and_changes_no_setting():
     before = dict.copy(matplotlib.rcParams)
     estimates = [Estimate(0.5, 0.1, 0.3, 0.7)] * 3 + [Estimate()]

@@ -13,6 +13,7 @@ from ..assess.matching import Matching
 from .page import Html, captioned, join, number, percent, table, tag
 
 _DENSE_ABOVE = 9  # classes; beyond this, names do not fit over the columns
+_MOST_DIGITS = 60  # in a row; beyond this, the figures do not fit the page in full size
 _LONGEST_NAME = 40
 
 
@@ -43,7 +44,8 @@ def matrix_table(
     show: Callable[[float], str] = number,
 ) -> Html:
     """A confusion matrix (reference, map) with both axes labelled, totals, and shaded cells."""
-    dense = len(names) > _DENSE_ABOVE
+    totals = [show(total) for total in [*matrix.sum(axis=0), matrix.sum()]]
+    dense = len(names) > _DENSE_ABOVE or sum(map(len, totals)) > _MOST_DIGITS
     keys = [_column_key(i) for i in range(len(names))]
     row_names = [_keyed(key, name) for key, name in zip(keys, names)] if dense else names
     heads = (tag("th", key if dense else name, title=name) for key, name in zip(keys, names))
@@ -56,7 +58,6 @@ def matrix_table(
         tag("tr", tag("th", name), *_shaded(row, i, show), tag("td", show(row.sum())))
         for i, (name, row) in enumerate(zip(row_names, matrix))
     ]
-    totals = [show(total) for total in [*matrix.sum(axis=0), matrix.sum()]]
     body = tag("tbody", *rows, tag("tr", tag("th", "Total"), *(tag("td", x) for x in totals)))
     # The table's width in ems, by which the style sheet fits its type to the page.
     ems = sum(0.66 * len(text) + 0.7 for text in (max(row_names, key=len), *totals)) + 2
