@@ -105,10 +105,9 @@ class Algorithm(QgsProcessingAlgorithm):
         acceptable, message = super().checkParameterValues(parameters, context)
         try:
             inputs = Inputs(self, parameters, context)  # it says better why a layer will not open
+            inputs.check_ranges()
             if acceptable:
                 self.check(inputs)
-            else:
-                inputs.check_ranges()
         except (UserError, QgsProcessingException) as error:
             return False, str(error)
         return acceptable, message

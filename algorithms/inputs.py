@@ -33,6 +33,7 @@ from .tablepoints import TABLE_ADVICE
 from .vectorlayers import VectorSnapshot, plain_value
 
 _SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
+_NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 
 
 def bare_value(value: Any, context: QgsProcessingContext) -> Any:
@@ -78,19 +79,25 @@ class Inputs:
         return value is not None and value != "" and value != []
 
     def check_ranges(self) -> None:
-        """QGIS refuses a number that is out of range without saying what the range is."""
+        """QGIS refuses a number out of range without giving the range, and reads 0,5 as 0."""
         for item in self._algorithm.parameterDefinitions():
             name = item.name()
             if item.type() != "number" or not self.is_given(name):
                 continue
-            if not item.checkValueIsAcceptable(self._parameters[name], self._context):
+            value = bare_value(self._parameters[name], self._context)
+            readable = not isinstance(value, str) or _NUMBER.fullmatch(value)
+            if not (readable and item.checkValueIsAcceptable(value, self._context)):
                 raise UserError(
-                    f"{name} is {self._parameters[name]}. Give a number from "
-                    f"{item.minimum():,.10g} to {item.maximum():,.10g}."
+                    f"{name} is {value}. Give a number from "
+                    f"{item.minimum():,.10g} to {item.maximum():,.10g}"
+                    + ("." if readable else ", written like 1000 or 0.5.")
                 )
 
     def text(self, name: str) -> str:
         """A string, a field's name or a file's path; empty if not given."""
+        given = self._parameters.get(name)
+        if isinstance(given, (list, tuple)):  # QGIS would read it as empty
+            return ",".join(map(str, given))
         return self._value("String", name)
 
     def choice(self, name: str) -> str:

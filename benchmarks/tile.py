@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,9 +12,10 @@ from osgeo import gdal
 
 from kernelcover.core.raster.access import gdal_errors
 from tools.geofiles import CRS, TRANSFORM, read_raster, write_raster
-from tools.headless import plain, qgis_process_command, run_algorithm
+from tools.headless import run_algorithm
 
-from .measure import SHARED, print_table, seconds_and_megabytes
+from .commandline import cost_of_run
+from .measure import SHARED, print_table
 
 SIDE, BANDS = 10_980, 10
 SLOVENIA = SHARED / "data/slovenia_sentinel2"
@@ -68,8 +68,7 @@ def measure(case: str, sides: list[int]) -> list[tuple[float, float]]:
             first, *others = write_tile(folder, side, options, by_band)
             inputs = {"INPUT": first, "MODEL": folder / "model.kcm", **outputs}
             inputs |= {"EXTRA_RASTERS": others} if others else {}
-            stdin = json.dumps({"inputs": plain(inputs)})
-            figures.append(seconds_and_megabytes(qgis_process_command("applymodel"), stdin))
+            figures.append(cost_of_run("applymodel", **inputs))
     return figures
 
 

@@ -69,7 +69,8 @@ def _assign_codes(distinct: Iterable[Label], known: Mapping[int, LandClass]) -> 
 
 def _commonest(codes: Sequence[int | None], values: Iterable[Label]) -> dict[int, str]:
     pairs = Counter((c, str(v)) for c, v in zip(codes, values) if c is not None and v is not None)
-    rising = sorted(sorted(pairs, reverse=True), key=pairs.__getitem__)
+    codes_with = Counter(value for _, value in pairs)  # a tie goes to what other codes do not use
+    rising = sorted(sorted(pairs, reverse=True), key=lambda p: (pairs[p], -codes_with[p[1]]))
     return dict(rising)
 
 

@@ -36,9 +36,9 @@ class Progress:
         """A step that fills the bar from `start` to `end`."""
         return replace(self, show_fraction=lambda f: self.show_fraction(start + f * (end - start)))
 
-    def nested(self) -> Progress:
-        """For one of many tasks that run side by side: silent, on one thread, and cancellable."""
-        return Progress(_ignore, _ignore, _ignore, self.is_cancelled, threads=1)
+    def nested(self, threads: int = 1) -> Progress:
+        """For one of many tasks that run side by side: silent, and cancellable."""
+        return Progress(_ignore, _ignore, _ignore, self.is_cancelled, threads)
 
 
 def _ignore(_: object) -> None:

@@ -16,8 +16,8 @@ def counted(count: SupportsInt, plural: str) -> str:
 def not_assessed(titles: Iterable[str]) -> str:
     """The warning about classes that cross-validation had to leave in training."""
     return (
-        f"Not assessed, having only one polygon or group: {', '.join(titles)}. "
-        "Draw a second one for each."
+        f"Not assessed, having only one polygon or group in training: {', '.join(titles)}. "
+        "Add another for each, or hold fewer out."
     )
 
 

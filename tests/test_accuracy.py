@@ -207,7 +207,7 @@ def test_what_is_left_out_is_reported(assess, run, tmp_path):
     assert len(data["left_out"]) == 6
     assert (data["unmapped_ha"], *data["mapped_ha"]) == approx((0.3, 0.9, 0.9, 0.9, 0))
     assert data["area_weighted"]["area_ha"][2] is None
-    assert "Strata with no sample: 3" in run.log and "no class 7" in run.log
+    assert "Strata with no sample: 3" in run.log and "no pixel of class 7" in run.log
 
 
 def test_overlapping_polygons_count_once_or_not_at_all(assess, stripes, tmp_path):

@@ -158,7 +158,8 @@ def test_clouds_are_uncertain_and_the_clear_date_stays_calibrated(learner, tmp_p
 @pytest.mark.parametrize("name", ["amazon_landsat5", "amazon_sentinel2"])
 def test_water_is_uncertain_to_a_model_that_never_saw_it(name, learner, tmp_path):
     folder, water = shared_path(f"suite/{name}"), 4
-    on_land = [f for f in read_features(folder / "train_0.gpkg") if f[1]["class"] != water]
+    polygons = read_features(shared_path(f"data/{name}/training.gpkg"))
+    on_land = [feature for feature in polygons if feature[1]["class"] != "water"]
     training = write_features(tmp_path / "land.gpkg", on_land, crs=None)
     model = api.train(folder / "image.vrt", training, "class", learner).model
     doubt = uncertainty_of(model, folder / "image.vrt", tmp_path)

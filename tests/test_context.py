@@ -33,7 +33,7 @@ def test_means_leave_out_nodata(seed, windows):
 def test_smoothing_is_a_gaussian_that_spares_sure_pixels(seed, sigma):
     rng, context = np.random.default_rng(seed), Context((), sigma)
     own = rng.dirichlet([0.5] * 3, (14, 15)).transpose(2, 0, 1) * (rng.random((14, 15)) < 0.9)
-    around = gaussian_filter(own, (0, sigma, sigma), truncate=2)
+    around = gaussian_filter(own, (0, sigma, sigma), truncate=2) * own / (own + 0.15) + 1e-12
     sure, radius = own.max(axis=0) ** 6, context.smoothing_radius
     expected = sure * own + (1 - sure) * around / around.sum(axis=0)
     np.testing.assert_allclose(context.smooth(own), trimmed(expected, radius), atol=1e-6)
@@ -117,3 +117,17 @@ def test_no_seams_between_windows_and_nodata_stays(run, classify, speckled, tmp_
 @pytest.mark.parametrize("text", ["4", "3,x", "auto,3", "101", "1"])
 def test_a_context_that_is_not_one_is_refused(not_classified, text):
     not_classified("not a spatial context", CONTEXT=text)
+
+
+def test_window_sizes_may_come_as_a_list(classify):
+    assert "CONTEXT=3,7" in classify(CONTEXT=[3, 7]).log
+
+
+def test_many_scattered_samples_keep_a_bounded_part_of_their_surroundings():
+    places = np.random.default_rng(0).integers(10_000, size=(10_000, 2))
+    around = gather_surroundings([Context((), 12)], 2, places, lambda *at: np.column_stack(at), 0)
+    known = around.slots >= 0
+    assert known.sum() >= 200 and around.patches.nbytes < 10 << 20
+    assert np.array_equal(
+        around.values.T[around.patches[around.slots[known], 24, 24]], places[known]
+    )

@@ -19,8 +19,9 @@ from kernelcover.core.model.decisions import chances, first_highest, put_ahead
 from kernelcover.core.model.engine import Engine, member_predictions
 from kernelcover.core.model.evaluate import Evaluator, quickest_form
 from kernelcover.core.model.expansion import MonomialBasis
-from kernelcover.core.model.kernels import KERNELS, Kernel
+from kernelcover.core.model.kernels import Kernel
 from kernelcover.core.progress import Progress
+from kernelcover.core.settings import KERNELS
 from support.scenes import blobs
 
 seeds = st.integers(0, 2**31)

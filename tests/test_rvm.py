@@ -14,8 +14,8 @@ from kernelcover.core.learn.rvm.learner import RelevanceMachine
 from kernelcover.core.learn.samples import Samples
 from kernelcover.core.learn.tuning import default_gamma
 from kernelcover.core.model.engine import Engine
-from kernelcover.core.model.kernels import KERNELS
 from kernelcover.core.progress import Progress
+from kernelcover.core.settings import KERNELS
 from support.scenes import NAMES, blobs
 from tools.geofiles import TRANSFORM, read_features, read_raster, write_raster
 from tools.headless import qgis_process, results_of

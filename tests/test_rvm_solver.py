@@ -10,9 +10,9 @@ from kernelcover.core.learn.rvm.learner import RelevanceMachine
 from kernelcover.core.learn.rvm.solver import solve
 from kernelcover.core.learn.samples import Samples
 from kernelcover.core.model.engine import Engine
-from kernelcover.core.model.kernels import KERNELS, Kernel
+from kernelcover.core.model.kernels import Kernel
 from kernelcover.core.progress import Progress
-from kernelcover.core.settings import STRATEGIES
+from kernelcover.core.settings import KERNELS, STRATEGIES
 from support.shared import shared_path
 
 

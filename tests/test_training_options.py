@@ -204,3 +204,16 @@ def test_a_neighbouring_tile_is_refused_and_a_patch_of_terrain_is_not(
         refused("Build Virtual Raster", "rvm", **scene.inputs, EXTRA_RASTERS=tile)
     output = train(scene.features, EXTRA_RASTERS=shifted("terrain", 12, scene.values[0, :, 12:]))
     assert ((read_raster(output) > 0) == (np.arange(72) >= 12)).all()
+
+
+@pytest.mark.parametrize("typed", [{"GAMMA": "0,5"}, {"COST": "abc"}, {"MAX_SAMPLES": "1,000"}])
+def test_text_that_is_no_number_is_refused(not_classified, typed):
+    not_classified("written like 1000 or 0.5", **typed)
+
+
+def test_a_code_with_two_names_takes_the_one_that_is_its_own(classify, scene, tmp_path):
+    first = {code: [wkt for wkt, row in scene.features if row["code"] == code] for code in (1, 2)}
+    rows = [(first[1][0], 1, "barren"), (first[2][0], 2, "barren"), (first[2][1], 2, "urban")]
+    features = [(wkt, {"class": code, "name": name}) for wkt, code, name in rows]
+    training = write_features(tmp_path / "named.gpkg", features)
+    assert classify(TRAINING=training, NAME_FIELD="name").legend == {1: "barren", 2: "urban"}

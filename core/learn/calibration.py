@@ -15,9 +15,11 @@ from .samples import Samples
 # Sharpness and nearness: what is believed before any evidence, and how firmly. With one polygon
 # a class, this is the whole calibration.
 _EXPECTED, _DOUBT = (0.6, 0.75), (0.2, 0.4)
-_EXPECTED_AFTER_SMOOTHING, _DOUBT_AFTER_SMOOTHING = (1.2,), (0.3,)
+_EXPECTED_AFTER_SMOOTHING, _DOUBT_AFTER_SMOOTHING = (Confidence.smoothed_sharpness,), (0.3,)
 _MISLABELLED = 0.01  # so that one wrong polygon cannot flatten every probability
-_REACH = 2.5  # times the squared distance within which 95% of held-out samples lie
+# The reach is this many times the remoteness that 95% of held-out samples stay within. Its bounds
+# allow for variety that no polygon shows, and keep one odd polygon from making all familiar.
+_MARGIN, _LEAST_REACH, _MOST_REACH, _REACH_WITHOUT_EVIDENCE = 1.5, 5.0, 16.0, 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,17 +35,15 @@ class Evidence:
 
 def calibrate(samples: Samples, landmarks: Landmarks, folds: Sequence[Evidence]) -> Confidence:
     """The confidence for a fit with these `landmarks`. `folds` may be empty."""
-    # Unseen polygons lie further out than seen ones, but one odd polygon must not set the reach.
-    stretch = 4 + 100 / len(samples)
-    weights: Sequence[float] = _EXPECTED
-    if folds:
-        rows, probabilities, distances, remoteness = (
-            np.concatenate(parts, axis=-1) for parts in zip(*(vars(f).values() for f in folds))
-        )
-        terms = np.array([np.log(probabilities), -distances], float)
-        weights = _fit_weights(terms, samples[rows], _EXPECTED, _DOUBT)
-        stretch = float(np.clip(np.quantile(remoteness, 0.95), 1, stretch))
-    return Confidence(landmarks, weights[0], weights[1], _REACH * stretch)
+    if not folds:
+        return Confidence(landmarks, *_EXPECTED, _REACH_WITHOUT_EVIDENCE)
+    rows, probabilities, distances, remoteness = (
+        np.concatenate(parts, axis=-1) for parts in zip(*(vars(fold).values() for fold in folds))
+    )
+    terms = np.array([np.log(probabilities), -distances], float)
+    sharpness, nearness = _fit_weights(terms, samples[rows], _EXPECTED, _DOUBT)
+    reach = np.clip(_MARGIN * np.quantile(remoteness, 0.95), _LEAST_REACH, _MOST_REACH)
+    return Confidence(landmarks, sharpness, nearness, float(reach))
 
 
 def smoothed_sharpness(held_out: Samples, probabilities: np.ndarray) -> float:

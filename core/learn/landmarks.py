@@ -13,6 +13,7 @@ _MOST_DIRECTIONS = 16
 _SHRINKAGE = 0.03  # of the mean variance within classes, added to every direction's
 _MOST_PROTOTYPES = 48
 _LEAST_PER_PROTOTYPE = 4
+_ROUNDS = 10  # with fewer, a prototype can stay stranded on an odd sample
 _LEAST_VARIANCE = 1e-3  # of a standardised band, for classes whose samples are all alike
 
 
@@ -54,7 +55,7 @@ def _prototypes(
         ]
         prototypes = np.vstack([prototypes, chosen])
         gaps = np.minimum(gaps, _nearest(values, chosen)[1])
-    for _ in range(4):
+    for _ in range(_ROUNDS):
         owners = np.unique(_nearest(values, prototypes)[0], return_inverse=True)[1]
         prototypes = _means(values, owners)
     gaps = np.square(values - prototypes[owners]).sum(axis=1)

@@ -21,13 +21,11 @@ _ELSEWHERE = 3e-4
 _RIDGE = 1e-5  # keeps the weights within float32's precision
 
 
-def reduced(
-    mean: Expansion, basis: KernelBasis, probes: np.ndarray, classes: int
-) -> Expansion | None:
+def reduced(mean: Expansion, basis: KernelBasis, probes: np.ndarray, classes: int) -> Expansion:
     """One SVM on `basis`, refitted to its decisions at `probes` (features, n).
 
-    The first pivots of a Cholesky factorisation are moved to where they fit best. None if it would
-    take more than half of the vectors.
+    The first pivots of a Cholesky factorisation are moved to where they fit best. Where that would
+    take more than half of the vectors, `mean` stays as it is.
     """
     pivots = _pivots(basis, min(_COUNTS[-1], len(basis) // 2))
     decisions = Evaluator(mean)(probes)[:, 0]
@@ -35,7 +33,7 @@ def reduced(
     fit = _LeastSquares(basis, probes, decisions - mean.biases.T, 0.05 + influence.max(axis=0))
     count = next((c for c in _COUNTS if c <= len(pivots) and fit.is_close(pivots[:c])), None)
     if count is None:
-        return None
+        return mean
     moved = minimize(
         fit.loss, pivots[:count].ravel(), jac=True, method="L-BFGS-B", options={"maxfun": _MOVES}
     )
@@ -49,6 +47,7 @@ def _influence(decisions: np.ndarray, classes: int) -> np.ndarray:
     """(pairs, n): about how much each decision moves a probability."""
     each = chances(decisions, classes)
     first, second = (each[side] for side in class_pairs(classes))
+    # Most where its two classes are neck and neck; a little where either leads and it could turn.
     return 4 * first * second + 0.1 * np.maximum(first, second) * (abs(decisions) < 1.5)
 
 

@@ -66,8 +66,9 @@ def _probes(values: np.ndarray, landmarks: Landmarks, rng: np.random.Generator) 
     count, features = _PROBES, values.shape[1]
     values = values.astype(np.float32)
     first, second, third, fourth = (values[rng.integers(len(values), size=count)] for _ in range(4))
+    # Three in five lie on the way to another sample: up to halfway, or a little the other way.
     mixed = rng.uniform(-0.1, 0.5, (count, 1)) * (rng.random((count, 1)) < 0.6)
-    far = np.sqrt(rng.random((count, 1)) ** 2 * ZONES * ZONE_WIDTH * np.median(landmarks.radii))
+    far = rng.random((count, 1)) * np.sqrt(ZONES * ZONE_WIDTH * np.median(landmarks.radii))
     mixed[: _FITTING_PROBES // 2] *= 0.3
     far[: _FITTING_PROBES // 2] *= 0.2
     # Half the noise runs in any direction, and half as the bands really vary together.
@@ -99,13 +100,14 @@ def _stand_ins(classifier: Classifier, probes: np.ndarray) -> list[tuple[Expansi
     """The members' mean decisions: on a reduced basis if there is one, and in full."""
     means = Engine(replace(classifier, combine="average")).expansions
     fewer = [_reduced(mean, probes[:, :_FITTING_PROBES], classifier.classes) for mean in means]
-    return [_weighted(parts) for parts in ([means] if fewer == means else [fewer, means])]
+    any_reduced = any(few is not mean for few, mean in zip(fewer, means))
+    return [_weighted(parts) for parts in ([fewer, means] if any_reduced else [means])]
 
 
 def _reduced(mean: Expansion, probes: np.ndarray, classes: int) -> Expansion:
     basis = mean.basis
     if isinstance(basis, KernelBasis) and basis.kernel.name == "rbf":
-        return reduced(mean, basis, probes, classes) or mean
+        return reduced(mean, basis, probes, classes)
     return mean
 
 

@@ -13,7 +13,7 @@ from .samples import Samples
 # From points (features, n) to their probabilities (classes, n).
 Weigh = Callable[[np.ndarray], np.ndarray]
 
-_MOST_VALUES = 1 << 24
+_MOST_CELLS, _MOST_VALUES = 1 << 20, 1 << 24
 _LEAST_SURROUNDED = 200
 
 
@@ -21,28 +21,26 @@ _LEAST_SURROUNDED = 200
 class Surroundings:
     """For a choice among `candidates`, whose features all begin the samples' features.
 
-    `places` (n, 2) are the samples' rows and columns. Those that are `known` (n,) have a square
-    of `patches` (n, side, side): indices into `values` (features, pixels), which are standardised
-    like the samples, and NaN for no data.
+    `places` (n, 2) are the samples' rows and columns. `slots` (n,) says which of `patches`
+    (any, side, side) lies around each, or -1 for none. A patch holds indices into `values`
+    (features, pixels), which are standardised like the samples, and NaN for no data.
     """
 
     candidates: Sequence[Context]
     bands: int
     places: np.ndarray
-    known: np.ndarray
+    slots: np.ndarray
     patches: np.ndarray
     values: np.ndarray
 
     def __getitem__(self, rows: np.ndarray) -> Surroundings:
-        return replace(
-            self, places=self.places[rows], known=self.known[rows], patches=self.patches[rows]
-        )
+        return replace(self, places=self.places[rows], slots=self.slots[rows])
 
     @classmethod
     def absent(cls, samples: Samples) -> Surroundings:
         """For samples that are classified without context."""
-        count, nothing = len(samples), np.zeros((len(samples), 0, 0), np.intp)
-        return cls([Context()], samples.features, nothing, np.ones(count, bool), nothing, nothing)
+        zeros = np.zeros(len(samples), np.intp)
+        return cls([Context()], samples.features, zeros, zeros, np.empty(0), np.empty(0))
 
     def narrowed(self, samples: Samples, context: Context) -> Samples:
         """`samples` with only the features of `context`."""
@@ -62,14 +60,14 @@ class Surroundings:
             apart = KDTree(self.places[test]).query(self.places[train], p=np.inf)[0]
             far = apart > min(gap, np.median(apart) - 1)
             train = train[far | ~np.isin(labels[train], labels[train[far]])]
-        return train, test[self.known[test]]
+        return train, test[self.slots[test] >= 0]
 
     def smoothed(
         self, rows: np.ndarray, contexts: Sequence[Context], weigh: Weigh
     ) -> list[np.ndarray]:
         """The probabilities (classes, rows) under each of `contexts`, which share features."""
-        pixels, patches = np.unique(self.patches[rows], return_inverse=True)
-        patches = patches.reshape(self.patches[rows].shape)
+        pixels, patches = np.unique(self.patches[self.slots[rows]], return_inverse=True)
+        patches = patches.reshape(len(rows), *self.patches.shape[1:])
         points = self.values[: contexts[0].feature_count(self.bands), pixels]
         probabilities = weigh(np.nan_to_num(points)) * ~np.isnan(points).any(axis=0)
         squares = (trimmed(patches, len(patches[0]) // 2 - c.smoothing_radius) for c in contexts)
@@ -88,20 +86,19 @@ def gather_surroundings(
 ) -> Surroundings:
     """`read` gives standardised (pixels, features) for rows and columns.
 
-    Where all the samples' neighbours would take too much memory, a random part is `known`.
+    Where all the samples' neighbours would take too much memory, a random part gets patches.
     """
     radius = max(context.smoothing_radius for context in candidates)
     features = max(context.feature_count(bands) for context in candidates)
     steps, width = np.arange(2 * radius + 1), places[:, 1].max() + 2 * radius + 1
-    cells = (places[:, :1] + steps)[:, :, None] * width + (places[:, 1:] + steps)[:, None, :]
-    chosen = np.random.default_rng(seed).permutation(len(places))
-    while (
-        radius
-        and len(chosen) > _LEAST_SURROUNDED
-        and len(np.unique(cells[chosen])) * features > _MOST_VALUES
-    ):
-        chosen = chosen[: len(chosen) * 2 // 3]
-    pixels = np.unique(cells[chosen])
+    chosen = np.random.default_rng(seed).permutation(len(places))[: _MOST_CELLS // len(steps) ** 2]
+    rows, columns = (side[:, None] + steps for side in places[chosen].T)
+    cells = rows[:, :, None] * width + columns[:, None, :]
+    pixels = np.unique(cells)
+    while radius and len(cells) > _LEAST_SURROUNDED and len(pixels) * features > _MOST_VALUES:
+        cells = cells[: len(cells) * 2 // 3]
+        pixels = np.unique(cells)
     values = read(pixels // width - radius, pixels % width - radius).T
-    known = np.isin(np.arange(len(places)), chosen)
-    return Surroundings(candidates, bands, places, known, pixels.searchsorted(cells), values)
+    slots = np.full(len(places), -1)
+    slots[chosen[: len(cells)]] = np.arange(len(cells))
+    return Surroundings(candidates, bands, places, slots, pixels.searchsorted(cells), values)

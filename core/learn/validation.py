@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -70,9 +71,11 @@ def train(
     around = around or Surroundings.absent(samples)
     folds = splits(assign_folds(samples.labels, samples.groups, FOLDS, seed))
     held_out = [split for fold in folds if len((split := around.split(samples.labels, *fold))[1])]
+    everything = np.arange(len(samples)), np.arange(1)  # a run needs a test; this one is not used
+    inner = progress.nested(math.ceil(progress.threads / (1 + len(held_out))))
     whole, *runs = run_all(
-        lambda split: _run(learner, samples, around, *split, seed, progress.nested()),
-        [(np.arange(len(samples)), np.arange(1)), *held_out],
+        lambda split: _run(learner, samples, around, *split, seed, inner),
+        [everything, *held_out],
         progress,
     )
     labels, members_right = np.full(len(samples), -1), np.zeros(len(samples))

@@ -63,7 +63,7 @@ class Confidence:
     sharpness: float
     nearness: float
     reach: float
-    smoothed_sharpness: float = 1.0
+    smoothed_sharpness: float = 1.2
 
     def weigh(
         self, probabilities: np.ndarray, distances: np.ndarray, remoteness: np.ndarray
@@ -71,8 +71,8 @@ class Confidence:
         """Calibrated probabilities (classes, n), and each point's familiarity from 0 to 1."""
         scores = distances * np.float32(-self.nearness)
         scores += np.log(probabilities) * np.float32(self.sharpness)
-        remoteness = np.minimum(remoteness / np.float32(self.reach), 30)
-        return softmax(scores), 1 / (1 + np.square(np.square(remoteness)))
+        remoteness = np.minimum(remoteness / np.float32(self.reach), 6)
+        return softmax(scores), 1 / (1 + np.square(np.square(np.square(remoteness))))
 
 
 def settle(probabilities: np.ndarray, familiarity: np.ndarray, labels: np.ndarray) -> np.ndarray:

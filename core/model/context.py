@@ -12,9 +12,12 @@ import numpy as np
 from .. import limits
 from ..errors import UserError
 
+MOST_WINDOWS = 4
+
 # What `auto` tries: the smoothings for each set of windows, the likeliest first.
 _AUTO = {(): (2.0, 1.0, 0.0), (3, 11): (1.0, 2.0, 0.0)}
 _SURE = 6  # a pixel keeps this power of its top probability, so from 0.9 up it keeps its class
+_RULED_OUT = 0.15  # the probability below which a pixel stops listening to a class
 _TOLERANCE = 2.0  # times the contrast with its window that 90% of the samples stay within
 
 
@@ -80,15 +83,16 @@ class Context:
     def smooth(self, probabilities: np.ndarray) -> np.ndarray:
         """Probabilities (classes, ..., height, width) without their margin of `smoothing_radius`.
 
-        They are 0 where there is no data. A pixel keeps its own probabilities as far as it is
-        sure of them, so that thin features survive.
+        They are 0 where there is no data. So that thin features survive, a pixel keeps its own
+        probabilities as far as it is sure of them, and takes no class that its spectrum rules out.
         """
         radius = self.smoothing_radius
         if not radius:
             return probabilities
         steps = range(-radius, radius + 1)
-        weights = [math.exp(-0.5 * (step / self.smoothing) ** 2) for step in steps]
+        weights = [math.exp(-0.5 * (step / max(self.smoothing, 0.01)) ** 2) for step in steps]
         own, around = trimmed(probabilities, radius), _sums(probabilities, weights)
+        around *= own / (own + _RULED_OUT)
         around += 1e-12
         sure = own.max(axis=0) ** _SURE
         around *= (1 - sure) / around.sum(axis=0)
@@ -110,7 +114,9 @@ def context_candidates(text: str, smoothing: float | None = None) -> list[Contex
         ]
     words = [] if words == ["none"] else words
     sizes = sorted({int(word) if re.fullmatch("[0-9]{1,4}", word) else 0 for word in words})
-    if len(sizes) > 4 or any(size % 2 == 0 or not 3 <= size <= limits.WINDOW for size in sizes):
+    if len(sizes) > MOST_WINDOWS or any(
+        size % 2 == 0 or not 3 <= size <= limits.WINDOW for size in sizes
+    ):
         raise UserError(
             f"'{text}' is not a spatial context. Give none, auto, or up to four odd window sizes "
             f"from 3 to {limits.WINDOW}, such as 3,7."

@@ -8,8 +8,6 @@ import numpy as np
 
 from ..linalg import matmul
 
-KERNELS = ("rbf", "poly", "linear", "sigmoid")
-
 # exp(-70) is 4e-31: nothing beside a bias, yet above the denormals that stall the CPU.
 LOWEST_EXPONENT = -70.0
 

@@ -53,20 +53,22 @@ class QuickEngine:
 
     def __init__(self, classifier: Classifier, shortcut: Shortcut | None) -> None:
         self._engine, self._shortcut = Engine(classifier), shortcut
-        self._guess = Guesser(shortcut.parts, classifier.classes) if shortcut else None
         self._confirm = confirmer_for(self._engine)
+        parts = shortcut.parts if shortcut else ()
         if self._confirm:
-            self._guess = Guesser((self._engine.expansions[0].averaged(),), classifier.classes)
+            parts = (self._engine.expansions[0].averaged(),)
+        self._guess = Guesser(parts, classifier.classes)
 
     def predict(self, points: np.ndarray, remoteness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Labels (n,) and uncalibrated probabilities (classes, n)."""
-        if self._guess is None:
-            return self._engine.predict(points)
-        labels, probabilities, best = self._guess(points)
         if self._confirm:
+            labels, probabilities, _ = self._guess(points)
             trusted = self._confirm(points, labels)
         elif self._shortcut:
+            labels, probabilities, best = self._guess(points)
             trusted = self._shortcut.trusts(best, remoteness)
+        else:
+            return self._engine.predict(points)
         doubtful = np.flatnonzero(~trusted)
         if len(doubtful):
             redone = self._engine.predict(points.take(doubtful, axis=1))

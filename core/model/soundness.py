@@ -8,15 +8,16 @@ import numpy as np
 
 from .. import limits
 from ..legend import Legend
+from ..settings import COMBINATIONS, KERNELS, RANGES
 from .confidence import Confidence, Landmarks
-from .context import Context
+from .context import MOST_WINDOWS, Context
 from .expansion import LINKS, PAIRWISE, Classifier, Expansion, KernelBasis, MonomialBasis
-from .kernels import KERNELS, Kernel
+from .kernels import Kernel
 from .model import Model
 from .shortcut import ZONES, Shortcut
 
 _LARGEST_NUMBER = 1e30  # so that float32 holds it
-_FARTHEST = 1e4  # standard deviations; products of more would overflow
+_LARGEST_COORDINATE = 1e4  # standard deviations; products of more would overflow
 
 
 def check_model(model: Any) -> None:
@@ -35,7 +36,7 @@ def check_model(model: Any) -> None:
     _require(isinstance(classifier, Classifier), "the classifier")
     _require(_is_whole(classifier.classes, 2, limits.CLASSES), "the number of classes")
     _require(classifier.classes == len(model.legend), "the number of classes")
-    _require(classifier.combine in ("vote", "average"), "the way of combining")
+    _require(classifier.combine in COMBINATIONS, "the way of combining")
     _require(isinstance(classifier.expansions, tuple), "the members")
     for expansion in classifier.expansions:
         _check_expansion(expansion, classifier.classes, features)
@@ -57,8 +58,8 @@ def _check_shortcut(shortcut: Any, classifier: Classifier, features: int) -> Non
 def _check_context(context: Any, bands: int) -> None:
     _require(isinstance(context, Context) and isinstance(context.windows, tuple), "the context")
     sizes_fit = all(_is_whole(size, 3, limits.WINDOW) and size % 2 for size in context.windows)
-    _require(sizes_fit and len(context.windows) <= 4, "the context's windows")
-    _require(_is_number(context.smoothing, 0, limits.WINDOW // 4), "the smoothing")
+    _require(sizes_fit and len(context.windows) <= MOST_WINDOWS, "the context's windows")
+    _require(_is_number(context.smoothing, 0, RANGES["smoothing"].most), "the smoothing")
     tolerances = np.array(context.tolerances, float).reshape(-1, bands)
     _check_array(tolerances, (len(context.tolerances), bands), "the tolerances", least=1e-15)
 
@@ -76,7 +77,7 @@ def _check_confidence(confidence: Any, classes: int, features: int) -> None:
     _check_array(marks.slack, (len(marks.slack), features), "the landmarks")
     _check_array(marks.prototypes, (len(marks.radii), features), "the landmarks")
     places = (marks.centres, marks.slack, marks.prototypes)
-    _require(all(np.all(np.abs(array) <= _FARTHEST) for array in places), "the landmarks")
+    _require(all(np.all(np.abs(array) <= _LARGEST_COORDINATE) for array in places), "the landmarks")
     _check_array(marks.radii, (len(marks.radii),), "the landmarks", least=1e-9)
 
 
@@ -106,7 +107,7 @@ def _check_basis(basis: Any, classes: int, features: int) -> None:
     _require(_is_whole(kernel.degree, 1, limits.DEGREE), "the degree")
     _require(len(basis) <= limits.SAMPLES, "the number of vectors")
     _check_array(basis.vectors, (len(basis), len(basis.bands)), "the vectors")
-    _require(np.all(np.abs(basis.vectors) <= _FARTHEST), "the vectors")
+    _require(np.all(np.abs(basis.vectors) <= _LARGEST_COORDINATE), "the vectors")
     if basis.class_sizes is not None:
         _check_array(basis.class_sizes, (classes,), "the vectors' classes", least=0, kind="i")
         _require(sum(basis.class_sizes.tolist()) == len(basis), "the vectors' classes")

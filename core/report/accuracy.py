@@ -70,8 +70,8 @@ def cautions(result: Assessment) -> list[str]:
         )
     if result.matching.only_in_reference:
         notes.append(
-            f"The map has no class {', '.join(result.matching.only_in_reference)}, so those "
-            "reference samples all count as errors. If a name or code is mistyped, correct it."
+            f"The map has no pixel of class {', '.join(result.matching.only_in_reference)}, so "
+            "those reference samples all count as errors. Check for a mistyped name or code."
         )
     if pairing := result.matching.likelier_pairing(result.matrix, result.sample.units):
         share, pairs = pairing
