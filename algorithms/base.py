@@ -125,6 +125,7 @@ class Algorithm(QgsProcessingAlgorithm):
         self._inputs: Inputs | UserError
         try:
             self._inputs = Inputs(self, parameters, context)
+            self._inputs.check_ranges()
             self.check(self._inputs)
         except UserError as error:
             self._inputs = error
