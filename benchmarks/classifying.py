@@ -20,7 +20,7 @@ from kernelcover.core.raster.access import gdal_errors
 from tools.geofiles import read_raster, write_raster
 from tools.headless import qgis_process, results_of, run_algorithm
 
-from .measure import SHARED, best_seconds, print_table
+from .measure import SHARED, best_seconds, print_table, side_by_side
 from .workloads import WORKLOADS, Workload
 
 CORES = os.cpu_count() or 1
@@ -37,24 +37,23 @@ def _with_outputs(image: Path, model: Path) -> dict[str, Path]:
     return {"INPUT": image, "MODEL": model, **outputs}
 
 
-def _scikit_learn_rate(workload: Workload) -> float:
-    """Pixels a second. LIBSVM frees the GIL, so each core predicts a share of the pixels."""
-    members = workload.peer_members(SVC)
-    pixels = workload.standardised(workload.pixels(2_000 if workload.bands > 50 else 10_000))
-    shares = np.array_split(pixels, CORES)
-    with ThreadPoolExecutor(CORES) as pool, threadpool_limits(1):
-        seconds = best_seconds(
-            lambda: list(pool.map(lambda share: [m.predict(share) for m in members], shares))
-        )
-    return len(pixels) / seconds
-
-
-def _intelex_rate(workload: Workload) -> float:
+def _rates(workload: Workload, folder: Path) -> list[float]:
+    """Pixels a second of ours, of scikit-learn and of scikit-learn-intelex."""
     from sklearnex.svm import SVC as IntelSVC
 
-    members = workload.peer_members(IntelSVC)
-    pixels = workload.standardised(workload.pixels(10_000)).astype(np.float32)
-    return len(pixels) / best_seconds(lambda: [member.predict(pixels) for member in members])
+    members, intels = workload.peer_members(SVC), workload.peer_members(IntelSVC)
+    pixels = workload.standardised(workload.pixels(2_000 if workload.bands > 50 else 10_000))
+    singles = workload.standardised(workload.pixels(10_000)).astype(np.float32)
+
+    def scikit_learn() -> None:
+        """LIBSVM frees the GIL, so each core predicts a share of the pixels."""
+        with ThreadPoolExecutor(CORES) as pool, threadpool_limits(1):
+            shares = np.array_split(pixels, CORES)
+            list(pool.map(lambda share: [member.predict(share) for member in members], shares))
+
+    ours = partial(run_algorithm, "applymodel", **apply_parameters(workload, folder))
+    seconds = side_by_side([ours, scikit_learn, lambda: [m.predict(singles) for m in intels]])
+    return (np.array([workload.side**2, len(pixels), len(singles)]) / seconds).tolist()
 
 
 def synthetic(names: list[str]) -> None:
@@ -63,11 +62,8 @@ def synthetic(names: list[str]) -> None:
     def rows() -> Iterator[list[Any]]:
         for workload in (WORKLOADS[name] for name in names or WORKLOADS):
             with tempfile.TemporaryDirectory() as folder:
-                parameters = apply_parameters(workload, Path(folder))
-                seconds = best_seconds(partial(run_algorithm, "applymodel", **parameters), 5)
-            ours, peers = workload.side**2 / seconds, [_scikit_learn_rate, _intelex_rate]
-            rates = [rate(workload) for rate in peers]
-            yield [workload.title, ours / 1e3, *(x for r in rates for x in (r / 1e3, ours / r))]
+                ours, *peers = _rates(workload, Path(folder))
+            yield [workload.title, ours / 1e3, *(x for r in peers for x in (r / 1e3, ours / r))]
 
     header = ["workload", "ours, kpx/s", "scikit-learn", "ratio", "intelex", "ratio"]
     print_table(header, rows())

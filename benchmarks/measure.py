@@ -25,6 +25,12 @@ def best_seconds(task: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def side_by_side(tasks: Sequence[Callable[[], object]], rounds: int = 5) -> list[float]:
+    """The best time of each task. They take turns, so a slow spell of the machine hits all."""
+    times = [[best_seconds(task, 1) for task in tasks] for _ in range(rounds)]
+    return [min(each) for each in zip(*times)]
+
+
 def seconds_and_megabytes(command: Sequence[str], stdin: str = "") -> tuple[float, float]:
     """The wall time and the peak resident memory of a command that must succeed."""
     start = time.perf_counter()
