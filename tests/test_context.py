@@ -95,7 +95,7 @@ def test_rivers_one_pixel_wide_survive(classify, tmp_path, settings):
     assert np.mean(mapped.classes == truth) > 0.95
 
 
-def test_no_seams_between_windows_and_nodata_stays(run, classify, speckled, tmp_path):
+def test_no_seams_between_windows_and_nodata_stays(run, classify, speckled, tmp_path, monkeypatch):
     model = tmp_path / "model.kcm"
     classify(**speckled.inputs, CONTEXT="3,7", SMOOTHING=2, OUTPUT_MODEL=model)
     values = np.tile(speckled.values, (5, 5))
@@ -109,6 +109,7 @@ def test_no_seams_between_windows_and_nodata_stays(run, classify, speckled, tmp_
 
     striped = probabilities("striped")
     assert np.array_equal(np.isnan(striped[0]), values[1] == -1)
+    monkeypatch.setattr("kernelcover.core.raster.classify._SLAB_VALUES", 1)
     np.testing.assert_allclose(probabilities("tiled", ["TILED=YES"]), striped, atol=1e-4)
     part = probabilities("part", EXTENT="500500,502000,5097000,5099000")
     np.testing.assert_allclose(part, striped[:, 100:300, 50:200], atol=1e-4)

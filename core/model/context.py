@@ -42,6 +42,11 @@ class Context:
         return math.ceil(2 * self.smoothing)
 
     @property
+    def margin(self) -> int:
+        """How far a pixel's class reaches into its neighbours."""
+        return self.feature_radius + self.smoothing_radius
+
+    @property
     def settings(self) -> dict[str, str | float]:
         """The parameters that ask for this context."""
         return {"CONTEXT": ",".join(map(str, self.windows)) or "none", "SMOOTHING": self.smoothing}

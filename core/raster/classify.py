@@ -27,6 +27,8 @@ from .writer import Write, raster_writer
 
 Places = Union[slice, np.ndarray]
 
+_SLAB_VALUES = 1 << 21
+
 
 @dataclass(frozen=True)
 class MapPaths:
@@ -68,21 +70,42 @@ class _WindowTask:
         window = window._replace(
             column=window.column + self.extent.column, row=window.row + self.extent.row
         )
-        layers, coverage = self._blank_layers(window.size), Coverage()
+        coverage, margin = Coverage(), self.features.context.margin
         if self.area and not self.area.touches(window):
-            return layers, coverage
-        for at, (labels, probabilities, unfamiliar) in self._predictions(window):
+            return self._blank_layers(window.size), coverage
+        bands = self.features.stack.read(window.grown(margin))
+        inside = self.area.inside(window) if self.area else np.ones(window.shape, bool)
+        if not margin:
+            return self._classify(bands, inside, coverage), coverage
+        width = max(_SLAB_VALUES // len(self.features) // window.height, 16 * margin)
+        slabs = [
+            self._classify(
+                bands[:, :, left : left + width + 2 * margin],
+                inside[:, left : left + width],
+                coverage,
+            )
+            for left in range(0, window.width, width)
+        ]
+        return {name: np.dstack([slab[name] for slab in slabs]) for name in self.wanted}, coverage
+
+    def _classify(
+        self, bands: np.ndarray, inside: np.ndarray, coverage: Coverage
+    ) -> dict[str, np.ndarray]:
+        """Layers (any, height, width) from `bands` with their margin. Adds to `coverage`."""
+        layers = self._blank_layers(inside.size)
+        for at, (labels, probabilities, unfamiliar) in self._predictions(bands, inside):
             self._fill(layers, at, labels, probabilities)
             coverage.classified += len(labels)
             coverage.unfamiliar += int(np.count_nonzero(unfamiliar))
-        return layers, coverage
+        return {name: layer.reshape(-1, *inside.shape) for name, layer in layers.items()}
 
-    def _predictions(self, window: Window) -> Iterator[tuple[Places, Prediction]]:
+    def _predictions(
+        self, bands: np.ndarray, inside: np.ndarray
+    ) -> Iterator[tuple[Places, Prediction]]:
         context, classes = self.features.context, len(self.model.legend)
-        radius = context.smoothing_radius
-        values = self.features.read(window.grown(radius))
+        radius, values = context.smoothing_radius, self.features.of_bands(bands)
         valid = ~np.isnan(values).any(axis=0)
-        wanted = trimmed(valid, radius) & (self.area.inside(window) if self.area else True)
+        wanted = trimmed(valid, radius) & inside
         values = values.reshape(len(values), -1)
         if not radius:
             yield from ((at, self.predictor.predict(values[:, at])) for at in self._blocks(wanted))
@@ -148,7 +171,9 @@ def classify(
     if executor is None:
         task = replace(task, check=progress.check)
     # The same windows whatever is written, so that another output cannot change a class.
-    floats = len(features.stack) + len(features) + len(model.legend)
+    floats = len(features.stack) + len(model.legend)
+    # A margin is wasted on a flat window, so these are larger, and are worked through in slabs.
+    floats = max(floats // 4, 1) if model.context.margin else floats + len(features)
     windows = plan_windows(grid, features.stack.block, floats)
     with ExitStack() as files:
         writers = {

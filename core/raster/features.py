@@ -33,7 +33,10 @@ class FeatureReader:
 
     def read(self, window: Window) -> np.ndarray:
         """(features, height, width); a pixel with NaN in any of them has no data."""
-        values = self.stack.read(window.grown(self.context.feature_radius))
+        return self.of_bands(self.stack.read(window.grown(self.context.feature_radius)))
+
+    def of_bands(self, values: np.ndarray) -> np.ndarray:
+        """`read`, from the stack's bands with a margin of the context's `feature_radius`."""
         if not np.array_equal(self.bands, np.arange(len(values))):
             values = values[self.bands]
         return self.context.features(values)
