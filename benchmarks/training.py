@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from joblib import parallel_config
 from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -23,6 +25,8 @@ from tools.headless import run_algorithm
 from .measure import best_seconds, print_table
 from .suite import SUITE, cases
 from .workloads import COST, MEMBERS, WORKLOADS
+
+POLYGON = 20  # samples
 
 
 def _peer_seconds(estimator: Any, samples: Samples, repeats: int = 3, **more: Any) -> float:
@@ -49,21 +53,20 @@ def members(names: list[str]) -> None:
             ours = best_seconds(partial(learner.fit, samples, 0, Progress()))
             bagging = BaggingClassifier(workload.svc(SVC), MEMBERS, n_jobs=-1, random_state=0)
             fitting = _peer_seconds(bagging, samples)
-            tune = partial(choose_svm_setting, samples, kernel, 3, None, None, 0, Progress())
-            tuned, tried = best_seconds(tune), svm_candidates(samples.features, kernel, None, None)
-            grid = [{"gamma": [gamma], "C": costs} for gamma, costs in tried.items()]
-            search = _search(grid, FOLDS, kernel).set_params(refit=False)
-            searching = _peer_seconds(search, samples, groups=samples.groups)
-            yield [workload.title, 1e3 * ours, fitting / ours, 1e3 * tuned, searching / tuned]
+            in_polygons = replace(samples, groups=np.arange(len(samples)) // POLYGON)
+            tuning = (_tuning_ratio(each, kernel) for each in (in_polygons, samples))
+            yield [workload.title, 1e3 * ours, fitting / ours, *tuning]
 
-    header = [
-        "workload",
-        "members, ms",
-        "over BaggingClassifier",
-        "tuning, ms",
-        "over GridSearchCV",
-    ]
+    header = ["workload", "members, ms", "over bagging", "tuning polygons", "tuning points"]
     print_table(header, rows())
+
+
+def _tuning_ratio(samples: Samples, kernel: str) -> float:
+    ours = best_seconds(partial(choose_svm_setting, samples, kernel, 3, None, None, 0, Progress()))
+    tried = svm_candidates(samples.features, kernel, None, None)
+    grid = [{"gamma": [gamma], "C": costs} for gamma, costs in tried.items()]
+    search = _search(grid, FOLDS, kernel).set_params(refit=False)
+    return _peer_seconds(search, samples, groups=samples.groups) / ours
 
 
 def defaults(scenes: list[str]) -> None:

@@ -15,7 +15,7 @@ from ..progress import Progress
 from .folds import ALWAYS_TRAINS, assign_folds, splits
 from .samples import Samples
 from .svm import SvmFitter
-from .thinning import draw_by_class
+from .thinning import DEFAULT_SAMPLES, draw_by_class
 
 DEFAULT_COST = 10.0
 COST_FACTORS = (1.0, 0.1, 10.0)
@@ -87,8 +87,12 @@ def choose_svm_setting(
 
 
 def _stand_in(samples: Samples, seed: int) -> Samples:
-    """Fewer samples with the same total weight, so that a cost still means the same."""
-    few = samples[draw_by_class(samples.labels, TUNING_SAMPLES, seed)]
+    """Fewer samples with the same total weight, so that a cost still means the same.
+
+    A group's further pixels add little evidence, but further groups do.
+    """
+    count = np.clip(len(np.unique(samples.groups)), TUNING_SAMPLES, DEFAULT_SAMPLES)
+    few = samples[draw_by_class(samples.labels, int(count), seed)]
     return replace(few, weights=few.weights * len(samples) / len(few))
 
 
