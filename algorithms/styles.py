@@ -114,8 +114,3 @@ def categories(field: str, entries: Iterable[tuple[object, str, str]]) -> Style:
         layer.setRenderer(QgsCategorizedSymbolRenderer(field, found))
 
     return style
-
-
-def class_features(field: str, legend: Legend) -> Style:
-    """Features coloured by the class code in `field`."""
-    return categories(field, ((c.code, c.title, c.colour) for c in legend.coloured().classes))

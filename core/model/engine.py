@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -17,14 +16,14 @@ _BLOCK_VALUES = 1 << 19
 class Engine:
     """Points are standardised features (features, n); labels count classes from 0."""
 
-    def __init__(self, classifier: Classifier, dtype: Any = np.float32) -> None:
+    def __init__(self, classifier: Classifier) -> None:
         self.classes = classifier.classes
         self._votes = classifier.combine == "vote"
         self.expansions = [
             quickest_form(e.averaged() if e.link == PAIRWISE and not self._votes else e)
             for e in classifier.expansions
         ]
-        self._evaluators = [Evaluator(expansion, dtype) for expansion in self.expansions]
+        self._evaluators = [Evaluator(expansion) for expansion in self.expansions]
         self._block = block_size(max(expansion.biases.size for expansion in self.expansions))
 
     def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
